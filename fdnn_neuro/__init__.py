@@ -1,0 +1,34 @@
+"""Classify PET slices and volumes with functional PCA and a deep neural network."""
+
+from importlib import import_module
+from typing import Any
+
+# Names load on first use, so that importing the package does not import torch.
+_HOMES = {
+    "Cohort": "imaging",
+    "CohortCheck": "study",
+    "FDNNClassifier": "classifiers",
+    "FDNNDecoder": "decoder",
+    "FPCA": "decomposition",
+    "PETMasker": "imaging",
+    "Study": "study",
+    "TensorFPCA": "decomposition",
+    "check_cohort": "study",
+    "load_cohort": "imaging",
+    "run_study": "study",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("fdnn-neuro")
+    if name in ("classifiers", "datasets", "plotting"):
+        return import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,110 @@
+"""Write a phantom as labs hold their scans: plain, ADNI, Clinica CAPS or BIDS derivatives."""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import nibabel as nib
+import pandas as pd
+from isal import igzip
+
+# The table's file name, its content, and each image's path.
+Arrangement = tuple[str, pd.DataFrame, list[str]]
+
+_ADNI_LEVEL = "Coreg, Avg, Std Img and Vox Siz, Uniform Resolution"
+
+
+def check_destination(folder: str | os.PathLike | None, layout: str) -> None:
+    """Refuse an unknown layout, or a folder that holds something already."""
+    if layout not in _LAYOUTS:
+        raise ValueError(f"layout must be one of {', '.join(_LAYOUTS)}, not {layout!r}.")
+    if folder is None and layout != "plain":
+        raise ValueError("A layout needs an output_dir to be written to.")
+    if folder is not None and Path(folder).exists() and any(Path(folder).iterdir()):
+        raise FileExistsError(f"{folder}: is not empty. Give a new folder for the phantom.")
+
+
+def write_cohort(
+    imgs: list[nib.Nifti1Image], table: pd.DataFrame, folder: str | os.PathLike, layout: str
+) -> tuple[Path, list[str]]:
+    """Write the images and their table, and return the paths of both."""
+    folder = Path(folder).absolute()
+    folder.mkdir(parents=True, exist_ok=True)
+    name, written, paths = _LAYOUTS[layout](table)
+    with TemporaryDirectory(dir=folder, prefix=".partial-") as staging:
+        for image, path in zip(imgs, paths, strict=True):
+            file, content = Path(staging, path), image.to_bytes()
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(igzip.compress(content, mtime=0) if path.endswith("gz") else content)
+        written.to_csv(Path(staging, name), sep="," if layout == "adni" else "\t", index=False)
+        if layout == "bids":
+            about = {"Name": "Synthetic FDG phantom", "BIDSVersion": "1.9.0"}
+            about |= {"DatasetType": "derivative", "GeneratedBy": [{"Name": "fdnn_neuro"}]}  # type: ignore[dict-item]
+            Path(staging, "dataset_description.json").write_text(json.dumps(about), "utf-8")
+        for entry in sorted(Path(staging).iterdir(), key=Path.is_file):  # the table comes last
+            entry.rename(folder / entry.name)
+    return folder / name, [str(folder / path) for path in paths]
+
+
+def _plain(table: pd.DataFrame) -> Arrangement:
+    paths = [f"images/{name}.nii.gz" for name in table["image"]]
+    return "participants.tsv", table.assign(image=paths), paths
+
+
+def _adni(table: pd.DataFrame) -> Arrangement:
+    rows, paths = [], []
+    level = _ADNI_LEVEL.replace(" ", "_")
+    for number, scan in enumerate(table.itertuples(), start=9000001):
+        person, months = f"{scan.site}_S_{9000 + int(scan.subject[4:])}", int(scan.visit[1:])
+        date = pd.Timestamp("2011-09-14") + pd.DateOffset(months=months)
+        rows.append(
+            {
+                "Image Data ID": f"I{number}",
+                "Subject": person,
+                "Group": scan.label,
+                "Sex": scan.sex,
+                "Age": scan.age,
+                "Visit": f"m{months:02d}" if months else "bl",
+                "Modality": "PET",
+                "Description": _ADNI_LEVEL,
+                "Acq Date": f"{date.month}/{date.day:02d}/{date.year}",
+            }
+        )
+        paths.append(
+            f"ADNI/{person}/{level}/{date:%Y-%m-%d}_09_00_00.0/I{number}/"
+            f"wADNI_{person}_PT_{level}_Br_{date:%Y%m%d}_S{number - 8000000}_I{number}.nii"
+        )
+    return "collection.csv", pd.DataFrame(rows), paths
+
+
+def _participants(table: pd.DataFrame) -> pd.DataFrame:
+    names = {"subject": "participant_id", "label": "diagnosis"}
+    return table[["subject", "label", "age", "sex", "site"]].rename(columns=names)
+
+
+def _caps(table: pd.DataFrame) -> Arrangement:
+    paths = [
+        f"subjects/{scan.subject}/ses-{scan.visit}/pet_linear/{scan.subject}_ses-{scan.visit}_"
+        "trc-18FFDG_pet_space-MNI152NLin2009cSym_desc-Crop_res-1x1x1_suvr-pons2_pet.nii.gz"
+        for scan in table.itertuples()
+    ]
+    return "participants.tsv", _participants(table).assign(session_id="ses-" + table.visit), paths
+
+
+def _bids(table: pd.DataFrame) -> Arrangement:
+    paths = [
+        f"{scan.subject}/ses-{scan.visit}/pet/{scan.subject}_ses-{scan.visit}_trc-FDG_"
+        "space-MNI152NLin2009aSym_desc-preproc_pet.nii.gz"
+        for scan in table.itertuples()
+    ]
+    return "participants.tsv", _participants(table).drop_duplicates(), paths
+
+
+_LAYOUTS: dict[str, Callable[[pd.DataFrame], Arrangement]] = {
+    "plain": _plain,
+    "adni": _adni,
+    "caps": _caps,
+    "bids": _bids,
+}

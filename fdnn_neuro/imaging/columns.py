@@ -1,0 +1,103 @@
+"""Recognise a table's columns, and read the values that people type into them."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+# The usual names for each role, as ``simplify`` spells them, in order of preference.
+USUAL_NAMES = {
+    "subject": "subject subjectid participantid participant ptid patientid patient personid "
+    "person subjid subj sub rid id",
+    "image": "image imagepath imagefile img path filepath file filename nifti scan pet",
+    "image_id": "imagedataid imageid imageuid scanid",
+    "label": "label diagnosis dx group researchgroup class dxbl diagnosissc diagnosisbl",
+    "visit": "visit sessionid session viscode viscode2 visitcode timepoint ses",
+    "date": "acqdate scandate examdate studydate date acqtime",
+    "tracer": "tracer radiotracer trc",
+    "description": "description",
+    "modality": "modality",
+    "age": "age agebl ageyears",
+    "sex": "sex gender ptgender",
+    "site": "site siteid centre center",
+}
+_BLANKS = {"", "n/a", "na", "nan", "null", "#n/a", ".", "?"}
+
+
+def simplify(name: object) -> str:
+    """Return ``name`` without case, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", str(name).casefold())
+
+
+def known_names(named: Mapping[str, str]) -> set[str]:
+    """Return every simplified column name that has a role."""
+    unknown = sorted(set(named) - set(USUAL_NAMES))
+    if unknown:
+        raise ValueError(f"Unknown column role {unknown[0]!r}. Roles: {', '.join(USUAL_NAMES)}.")
+    return {*" ".join(USUAL_NAMES.values()).split(), *map(simplify, named.values())}
+
+
+def find_columns(
+    table: pd.DataFrame, named: Mapping[str, str], classes: Sequence[object]
+) -> dict[str, str]:
+    """Return the column that plays each role; ``named`` overrides the usual names."""
+    listing = f"The columns are: {', '.join(table.columns)}."
+    taken = {simplify(name) for name in named.values()}
+    found = {}
+    for role, usual in USUAL_NAMES.items():
+        names = [simplify(named[role])] if role in named else usual.split()
+        names = [name for name in names if role in named or name not in taken]
+        matches = [c for name in names for c in table.columns if simplify(c) == name]
+        if role in named and not matches:
+            raise ValueError(f"The table has no column {named[role]!r} for the {role}. {listing}")
+        if not matches:
+            continue
+        if len(set(matches)) < len(matches):
+            raise ValueError(f"The table has two {role} columns of one name. Rename one. {listing}")
+        found[role] = _choose_label(table[matches], classes) if role == "label" else matches[0]
+    if "label" not in found:
+        raise ValueError(f"No column looks like a label. Name it with label (--label). {listing}")
+    if not {"subject", "image", "image_id"} & set(found):
+        raise ValueError(
+            "No column looks like an image path or an ID. Name one with columns "
+            f"(--column image=NAME or --column subject=NAME). {listing}"
+        )
+    return found
+
+
+def is_blank(cell: object) -> bool:
+    """Whether a cell is empty, or says that it has no value."""
+    return isinstance(cell, str) and cell.casefold() in _BLANKS
+
+
+def label_key(label: object) -> str:
+    """Return what two spellings of one label share: "ad" and " AD ", or 1 and "1.0"."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(str(label).casefold().split()))
+
+
+def parse_ages(cells: Iterable[str]) -> list[float]:
+    """Read ages such as "71,5" and "89+"; anything else is NaN."""
+    matches = (re.fullmatch(r">?=?\s*(\d{1,3}(?:[.,]\d+)?)\s*(?:\+|y\w*)?", c, re.I) for c in cells)
+    return [float(match[1].replace(",", ".")) if match else np.nan for match in matches]
+
+
+def parse_sexes(cells: Iterable[str]) -> list[str]:
+    """Spell sexes "F" and "M". A code stays a code, since studies disagree on its meaning."""
+    words = {"f": "F", "female": "F", "woman": "F", "w": "F", "m": "M", "male": "M", "man": "M"}
+    return [words.get(cell.casefold(), label_key(cell)) for cell in cells]
+
+
+def _choose_label(candidates: pd.DataFrame, classes: Sequence[object]) -> str:
+    """Return the one column that can hold the classes; ADNI tables have several diagnoses."""
+    if simplify(candidates.columns[0]) == "label":
+        return candidates.columns[0]
+    keys = candidates.map(label_key)
+    wanted = {label_key(label) for label in classes}
+    able = [column for column in keys if wanted <= set(keys[column])] or list(keys)
+    if any(not keys[column].equals(keys[able[0]]) for column in able):
+        raise ValueError(
+            f"Columns {', '.join(able)} could each be the label, and they differ. "
+            "Name one with label (--label)."
+        )
+    return able[0]

@@ -1,0 +1,96 @@
+"""What the names of ADNI, BIDS and Clinica files say about their content."""
+
+import re
+from pathlib import PurePath
+
+from .columns import simplify
+from .scans import PICTURE_SUFFIXES
+
+_SUFFIXES = (".nii", ".hdr", ".img", ".mgz", ".mgh", ".mnc", ".npy", ".dcm", ".v")
+_EXTENSION = re.compile(
+    f"({'|'.join(map(re.escape, _SUFFIXES + PICTURE_SUFFIXES))})(\\.gz)?$", re.IGNORECASE
+)
+_TRACERS = {
+    "AV1451": "av1451 flortaucipir ftp",
+    "AV45": "av45 florbetapir fbp",
+    "FBB": "fbb florbetaben",
+    "PIB": "pib",
+    "MK6240": "mk6240",
+    "PI2620": "pi2620",
+    "NAV4694": "nav4694 nav",
+    "FDG": "fdg fluorodeoxyglucose",
+}
+_TRACER_BY_ALIAS = {alias: name for name, aliases in _TRACERS.items() for alias in aliases.split()}
+_PROCESSING = ("space", "desc", "pvc", "suvr", "mask", "fwhm")
+
+
+def extension(name: str) -> str:
+    """Return the image extension of ``name`` in lower case, or "" if it has none."""
+    match = _EXTENSION.search(name)
+    return match[0].lower() if match else ""
+
+
+def stem(path: PurePath) -> str:
+    """Return the file's name without its image extension."""
+    return _EXTENSION.sub("", path.name)
+
+
+def entities(path: PurePath) -> dict[str, str]:
+    """Return a BIDS name's key-value pairs, whatever letters SPM has put before ``sub``."""
+    match = re.fullmatch(r"([a-z]*?)(sub-[a-zA-Z0-9]+(?:_.*)?)", stem(path))
+    if not match:
+        return {}
+    parts = match[2].split("_")
+    pairs = dict(part.split("-", 1) for part in parts if "-" in part)
+    return pairs | {"prefix": match[1], "suffix": "" if "-" in parts[-1] else parts[-1]}
+
+
+def adni_subject(text: str) -> str:
+    """Return the first ADNI participant ID in ``text``, such as 002_S_0295, or ""."""
+    match = re.search(r"(?<!\d)\d{3}_S_\d{4,5}(?!\d)", text.upper())
+    return match[0] if match else ""
+
+
+def adni_image_id(path: PurePath) -> str:
+    """Return the digits of the whole ADNI image ID that ends the name, or names the folder."""
+    match = re.search(r"(?:_|^[a-z]*)I(\d+)$", stem(path)) or re.fullmatch(
+        r"I(\d+)", path.parent.name
+    )
+    return match[1] if match else ""
+
+
+def tracer_name(text: str) -> str:
+    """Return one spelling for "18FFDG", "[18F]FDG" and "fdg"."""
+    bare = re.sub("^(18f|11c|f18|c11)", "", simplify(text))
+    return _TRACER_BY_ALIAS.get(bare, bare.upper())
+
+
+def split_description(description: str) -> tuple[str, str]:
+    """Return the tracer and processing level of an ADNI description; FDG goes unnamed."""
+    for word in re.finditer(r"[a-z]+-?\d+|[a-z]+", description, re.IGNORECASE):
+        if tracer_name(word[0]) in _TRACERS:
+            level = description[: word.start()] + description[word.end() :]
+            return tracer_name(word[0]), " ".join(level.split())
+    return "FDG", " ".join(description.split())
+
+
+def file_tracer(path: PurePath) -> str:
+    """Return the tracer that a BIDS or ADNI file name states, or ""."""
+    if "ADNI_" in path.name and "_PT_" in path.name:
+        return split_description(path.name.partition("_PT_")[2])[0]
+    pairs = entities(path)
+    if "trc" in pairs:
+        return tracer_name(pairs["trc"])
+    older = tracer_name(pairs.get("acq", ""))  # where Clinica put it before BIDS had ``trc``
+    return older if older in _TRACERS else ""
+
+
+def file_processing(path: PurePath) -> str:
+    """Return the part of a name that says how the file was processed, as a file pattern."""
+    if match := re.match("([a-z]*)ADNI_", path.name):
+        return f"{match[1]}ADNI_*"
+    pairs = entities(path)
+    if not pairs:
+        return ""
+    steps = [f"{key}-{value}" for key, value in pairs.items() if key in _PROCESSING]
+    return "*".join([f"{pairs['prefix']}sub-", *steps, ""])

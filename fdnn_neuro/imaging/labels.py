@@ -1,0 +1,55 @@
+"""Decide which labels are the classes, and which of them is the positive one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from .columns import label_key
+
+DEFAULT_CLASSES = ("EMCI", "AD")
+_DIAGNOSES = ("CN", "HC", "NC", "SMC", "EMCI", "MCI", "LMCI", "AD")
+# From healthy to ill. Labels that are not here sort between the two halves, by name.
+_HEALTHIER = ("control", "healthy", "normal", "negative", "no", "false", "cn", "hc", "nc", "smc")
+_ILLER = ("emci", "mci", "lmci", "ad", "dementia", "patient", "positive", "yes", "true")
+
+
+def choose_classes(cells: pd.Series, classes: Sequence[Any] | None, column: str) -> tuple:
+    """Check the wanted classes against a column of labels, or choose them."""
+    cells = cells[cells != ""]
+    keys = cells.map(label_key)
+    spellings = {key: _spell(group) for key, group in cells.groupby(keys)}
+    counts = keys.value_counts()
+    shown = ", ".join(f"{spellings[key]} ({count})" for key, count in counts.iloc[:20].items())
+    holds = f"Column {column!r} holds: {shown or 'nothing'}{', …' * (len(counts) > 20)}."
+
+    if classes is None:
+        if len(counts) < 2:
+            raise ValueError(f"Classification needs two classes. {holds}")
+        if len(counts) == 2:
+            return tuple(spellings[key] for key in sorted(counts.index, key=_severity))
+        if not {label_key(label) for label in DEFAULT_CLASSES} <= set(counts.index):
+            raise ValueError(
+                f"Choose two labels with classes (--classes NEGATIVE POSITIVE). {holds}"
+            )
+        return DEFAULT_CLASSES
+    distinct = {label_key(label) for label in classes}
+    if isinstance(classes, str) or len(classes) < 2 or len(distinct) < len(classes):
+        raise ValueError(f"classes needs two different labels, negative first, not {classes!r}.")
+    unknown = [repr(label) for label in classes if label_key(label) not in counts]
+    if unknown:
+        raise ValueError(f"No row has the label {' or '.join(unknown)}. {holds}")
+    return tuple(classes)
+
+
+def _spell(cells: pd.Series) -> str:
+    usual = cells.mode().iloc[0]
+    if usual.upper() in _DIAGNOSES:
+        return usual.upper()
+    return usual if any(letter.isalpha() for letter in usual) else label_key(usual)
+
+
+def _severity(key: str) -> tuple[int, str]:
+    if key in _HEALTHIER:
+        return _HEALTHIER.index(key) - len(_HEALTHIER), key
+    return (_ILLER.index(key) + 1 if key in _ILLER else 0), key

@@ -1,0 +1,73 @@
+"""Brain masks and reference regions, brought to a cohort's grid."""
+
+from functools import cache
+
+import numpy as np
+
+from .geometry import Grid
+from .resampling import resample_nearest
+from .scans import ImageLike, open_scan
+
+# An ellipsoid inside the ventral pons, in MNI millimetres.
+PONS_CENTRE = (0, -26, -34)
+PONS_RADII = (12, 8, 10)
+
+
+def is_keyword(choice: object, keyword: str) -> bool:
+    """Whether a mask or reference setting is ``keyword`` and not an image."""
+    return isinstance(choice, str) and choice.lower() == keyword
+
+
+def make_mask(mask: ImageLike | None, grid: Grid) -> np.ndarray:
+    """Return the voxels of ``grid`` to analyse: "mni", "all" or None, or those of an image."""
+    if mask is None or is_keyword(mask, "all") or (is_keyword(mask, "mni") and not grid.in_mm):
+        return np.ones(grid.shape, dtype=bool)
+    if is_keyword(mask, "mni"):
+        return resample_nearest(*_mni_brain(), grid).astype(bool)
+    return _load_region(mask, grid, "mask")
+
+
+def make_reference(reference: ImageLike | None, mask: np.ndarray, grid: Grid) -> np.ndarray | None:
+    """Return the voxels whose mean divides a scan: "global", "pons", "none", or an image's."""
+    if reference is None or is_keyword(reference, "none"):
+        return None
+    if is_keyword(reference, "global"):
+        return mask
+    if not is_keyword(reference, "pons"):
+        return _load_region(reference, grid, "reference")
+    axes = np.ix_(*(grid.positions(axis) for axis in range(3)))
+    pons = sum(((x - c) / r) ** 2 for x, c, r in zip(axes, PONS_CENTRE, PONS_RADII, strict=True))
+    if np.min(pons) > 1:
+        raise ValueError("The images do not reach the pons in MNI space. Choose another reference.")
+    return np.less_equal(pons, 1)
+
+
+@cache
+def _mni_brain() -> tuple[np.ndarray, Grid]:
+    from nilearn.datasets import load_mni152_brain_mask  # slow to import
+
+    image = load_mni152_brain_mask(resolution=1)
+    return np.asarray(image.dataobj), Grid(image.shape, image.affine)
+
+
+def _load_region(image: ImageLike, grid: Grid, role: str) -> np.ndarray:
+    try:
+        scan = open_scan(image, "the image")
+        values = np.nan_to_num(scan.read())
+    except ValueError as error:
+        keywords = "'mni', 'all'" if role == "mask" else "'global', 'pons', 'none'"
+        raise ValueError(f"The {role} must be {keywords} or an image. {error}") from error
+    if scan.grid.in_mm != grid.in_mm:
+        raise ValueError(
+            f"Of the {role} ({scan.name}) and the scans, only one has a position in millimetres. "
+            "Save both in the same way."
+        )
+    # Probabilities and interpolated masks are cut at one half; labels all count.
+    is_graded = not np.array_equal(values, values.round())
+    inside = values >= values.max() / 2 if is_graded else values > 0
+    region = resample_nearest(inside.astype(np.uint8), scan.grid, grid).astype(bool)
+    if not region.any():
+        raise ValueError(
+            f"The {role} ({scan.name}) is empty where the scans lie. Check that they share a space."
+        )
+    return region

@@ -1,0 +1,14 @@
+"""Progress bars for long work."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from tqdm import tqdm
+
+Item = TypeVar("Item")
+
+
+def track(items: Iterable[Item], title: str, total: int, show: bool) -> Iterable[Item]:
+    """Yield ``items``, with a bar on standard error once a second has passed."""
+    layout = "{desc:<16}{percentage:3.0f}% |{bar:24}| {n}/{total} [{elapsed}<{remaining}]"
+    return tqdm(items, title, total, disable=not show, delay=1, mininterval=1, bar_format=layout)

@@ -1,0 +1,109 @@
+"""Find scans that are cut off, unlike the others, or present twice."""
+
+import numpy as np
+import pandas as pd
+
+from .preprocessing import Space
+
+# A scan is flagged as cut off when it covers this much less of the mask than the median scan.
+COVERAGE_SHORTFALL = 0.02
+# It is flagged as unlike the others when 1 - likeness is both this many times the median,
+# and this many robust standard deviations above it on a log scale.
+UNLIKE_RATIO = 1.8
+UNLIKE_DEVIATIONS = 5
+# Two people's scans are suspiciously alike at this share of the usual nearest distance.
+ALIKE_SHARE = 0.3
+
+_SAMPLED_VOXELS = 30_000
+# Below this median likeness the images share no anatomy, as with lesion maps.
+_LEAST_USUAL_LIKENESS = 0.5
+
+
+def assess_scans(
+    volumes: np.ndarray, subjects: np.ndarray, space: Space
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Measure each scan, and compare every pair. No label is used.
+
+    Returns
+    -------
+    scans : DataFrame
+        ``coverage``, the share of the mask observed; ``likeness``, the correlation with the
+        cohort's median scan; and the flags ``cut_off`` and ``unlike``.
+    pairs : DataFrame
+        Row numbers ``first`` and ``second``, and whether they are ``identical``, for scans that
+        are identical or, though of two people, far more alike than is usual.
+    """
+    voxels = np.flatnonzero(space.mask)
+    missing = np.array([np.count_nonzero(np.isnan(volume) & space.mask) for volume in volumes])
+    coverage = 1 - missing / len(voxels)
+    chosen = np.sort(np.random.default_rng(0).permutation(voxels)[:_SAMPLED_VOXELS])
+    sample = _standardise(volumes.reshape(len(volumes), -1).take(chosen, axis=1))
+
+    typical = _median(sample)
+    likeness = np.array([_correlation(row, typical) for row in sample])
+    has_anatomy = np.median(likeness) >= _LEAST_USUAL_LIKENESS
+    distance = np.log((1 - likeness).clip(1e-12))
+    excess = distance - np.median(distance)
+    least = max(np.log(UNLIKE_RATIO), UNLIKE_DEVIATIONS * 1.4826 * np.median(np.abs(excess)))
+    scans = pd.DataFrame(
+        {
+            "coverage": coverage,
+            "likeness": likeness if has_anatomy else np.nan,
+            "cut_off": coverage < np.median(coverage) - COVERAGE_SHORTFALL,
+            "unlike": has_anatomy & (excess > least),
+        }
+    )
+    filled = np.where(np.isnan(sample), typical, sample)
+    return scans, _alike_pairs(filled, volumes, subjects, space.mask, bool(has_anatomy))
+
+
+def _alike_pairs(
+    sample: np.ndarray,
+    volumes: np.ndarray,
+    subjects: np.ndarray,
+    mask: np.ndarray,
+    has_anatomy: bool,
+) -> pd.DataFrame:
+    gram = sample @ sample.T / sample.shape[1]
+    distances = gram.diagonal()[:, None] + gram.diagonal() - 2 * gram
+    strangers = subjects[:, None] != subjects
+    usual = np.median(distances[strangers]) if strangers.any() else np.inf
+    # Storing a copy in another data type moves it by less than this.
+    rounding = np.clip(1e-4 * usual, 1e-12, 1e-6)
+    nearest = np.median(distances.min(axis=1, where=strangers, initial=np.inf))
+    is_close = has_anatomy & strangers & (distances < ALIKE_SHARE * nearest)
+
+    pairs, copies = [], set()
+    for first, second in np.argwhere(np.triu(is_close | (distances <= rounding), 1)):
+        if first in copies:  # its original has been paired with the same scans
+            continue
+        one, other = _standardise(volumes[[first, second]][:, mask])  # a sample can miss a lesion
+        identical = np.mean(np.nan_to_num(one - other) ** 2) <= rounding and bool(one.any())
+        if identical:
+            copies.add(second)
+        if identical or is_close[first, second]:
+            pairs.append((first, second, identical))
+    return pd.DataFrame(pairs, columns=["first", "second", "identical"]).astype({"identical": bool})
+
+
+def _standardise(rows: np.ndarray) -> np.ndarray:
+    """Give each row's observed values mean zero and variance one, in double precision."""
+    rows = rows.astype(float)
+    for row in rows:
+        observed = row[~np.isnan(row)]
+        if len(observed):
+            row -= observed.mean()
+            row /= observed.std() or 1
+    return rows
+
+
+def _median(rows: np.ndarray) -> np.ndarray:
+    """Return the lower median of each column's observed values, or zero if it has none."""
+    middle = (np.count_nonzero(~np.isnan(rows), axis=0) - 1) // 2
+    return np.nan_to_num(np.take_along_axis(np.sort(rows, axis=0), middle[None], axis=0)[0])
+
+
+def _correlation(row: np.ndarray, typical: np.ndarray) -> float:
+    observed = ~np.isnan(row)
+    one, other = _standardise(np.array([row[observed], typical[observed]]))
+    return float(one @ other / max(1, len(one)))

@@ -1,0 +1,247 @@
+"""Open image files: the header first, and the voxels only when asked."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+from isal import igzip
+from nibabel.spatialimages import SpatialImage
+from PIL import Image
+
+from .geometry import Grid
+from .problems import attempt, settle
+
+ImageLike = str | os.PathLike | SpatialImage | np.ndarray
+Images = ImageLike | Iterable[ImageLike]
+
+MAX_VOXELS = 512**3
+MAX_VALUES = 2**30
+# Stands in the header of a phantom scan, so that results from it are labelled wherever it goes.
+SYNTHETIC_MARK = "synthetic phantom"
+
+PICTURE_SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg")
+_CONVERT = "Convert it to NIfTI (dcm2niix does) and normalise it to MNI space."
+_MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """One image whose header has been checked.
+
+    Attributes
+    ----------
+    name : str
+        Its path, or its place in the input, for messages.
+    grid : Grid
+        Its own voxels, in the file's order.
+    source : image, ndarray or Path
+        What holds the values; a path for a picture.
+    frame_weights : ndarray or None
+        For a dynamic scan, each frame's share of the average.
+    """
+
+    name: str
+    grid: Grid
+    source: Any
+    frame_weights: np.ndarray | None = None
+
+    @property
+    def is_synthetic(self) -> bool:
+        """Whether the header says that this is a phantom."""
+        return isinstance(self.source, nib.Nifti1Pair) and (
+            SYNTHETIC_MARK.encode() in self.source.header["descrip"].item()
+        )
+
+    def read(self) -> np.ndarray:
+        """Return float32 values of shape ``grid.shape``, which the caller must not change."""
+        with _naming(self.name):
+            if isinstance(self.source, Path):
+                values = _read_picture(self.source)
+            elif isinstance(self.source, SpatialImage):
+                values = _read_voxels(self.source)
+            else:
+                values = self.source
+            if self.frame_weights is not None:
+                values = values.reshape(*self.grid.shape, -1) @ self.frame_weights
+            return np.asarray(values, dtype=np.float32).reshape(self.grid.shape)
+
+    def checksum(self) -> str:
+        """Return the SHA-256 of the image's files, or of its values if it is in memory."""
+        if not Path(self.name).is_file():
+            return hashlib.sha256(self.read().tobytes(order="F")).hexdigest()
+        holders = getattr(self.source, "file_map", {}).values()
+        digest = hashlib.sha256()
+        for file in sorted({holder.filename for holder in holders} or {self.name}):
+            if Path(file).is_file():  # an Analyze pair need not have its .mat
+                digest.update(Path(file).read_bytes())
+        return digest.hexdigest()
+
+
+def open_scans(imgs: Images, average_frames: bool = False) -> list[Scan]:
+    """Check the headers of a list of images, one image, or a 4D stack of subjects."""
+    if isinstance(imgs, str | os.PathLike | SpatialImage):
+        imgs = [imgs] if average_frames else _unstack(imgs)
+    elif isinstance(imgs, np.ndarray) and imgs.ndim == 2 and imgs.dtype.kind in "biuf":
+        imgs = [imgs]
+    scans = settle(
+        attempt(open_scan, img, f"image {number}", average_frames)
+        for number, img in enumerate(imgs, start=1)
+    )
+    if not scans:
+        raise ValueError("No images were given.")
+    return scans
+
+
+def open_scan(img: ImageLike, name: str, average_frames: bool = False) -> Scan:
+    """Check one image's header. ``name`` serves in messages unless ``img`` is a path."""
+    source: Any = img
+    if isinstance(img, str | os.PathLike):
+        name = os.fspath(img)
+        source = _open_file(Path(img))
+    if isinstance(source, Path):
+        with _naming(name), Image.open(source) as picture:
+            shape: tuple[int, ...] = (
+                picture.height,
+                picture.width,
+                getattr(picture, "n_frames", 1),
+            )
+    elif isinstance(source, SpatialImage | np.ndarray):
+        shape = tuple(map(int, source.shape))
+        dtype = source.dtype if isinstance(source, np.ndarray) else source.get_data_dtype()
+        if dtype.kind not in "biuf":
+            raise ValueError(f"{name}: holds {dtype} values. Give one real number per voxel.")
+    else:
+        raise ValueError(f"{name}: is a {type(source).__name__}. Give a path or a nibabel image.")
+
+    spatial = (*shape, 1, 1)[:3]
+    n_frames = prod(shape[3:])
+    if n_frames > 1 and not average_frames:
+        raise ValueError(
+            f"{name}: has {n_frames} frames. If it is one dynamic scan, average them with "
+            "average_frames (--average-frames); if it holds several people, split it."
+        )
+    if min(spatial + shape) < 1 or spatial.count(1) > 1:
+        raise ValueError(f"{name}: has shape {shape}. Give a 2D or 3D image.")
+    _check_size(shape, name)
+    weights = _frame_weights(name, n_frames) if n_frames > 1 else None
+    return Scan(name, _locate(source, spatial, name), source, weights)
+
+
+def _check_size(shape: tuple[int, ...], name: str) -> None:
+    if prod(shape[:3]) > MAX_VOXELS or prod(shape) > MAX_VALUES:
+        raise ValueError(
+            f"{name}: its header claims {'×'.join(map(str, shape))} voxels. The limits are "
+            f"{MAX_VOXELS:,} in a frame and {MAX_VALUES:,} in a file. If it is not damaged, "
+            "resample or split it."
+        )
+
+
+def _frame_weights(name: str, n_frames: int) -> np.ndarray:
+    """Weigh frames by the ``FrameDuration`` of a BIDS sidecar, or else equally."""
+    sidecar = Path(name.removesuffix(".gz")).with_suffix(".json")
+    try:
+        about = json.loads(sidecar.read_bytes()) if sidecar.is_file() else {}
+        durations = np.array(about.get("FrameDuration", [1] * n_frames), np.float32)
+    except (ValueError, TypeError, AttributeError) as error:
+        raise ValueError(f"{sidecar}: is not a valid sidecar ({error}). Correct it.") from None
+    if durations.shape != (n_frames,) or not np.all(durations > 0):
+        raise ValueError(f"{sidecar}: FrameDuration needs {n_frames} positive numbers. Correct it.")
+    return durations / durations.sum()
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    """Name the file in whatever a format's reader raises for damaged content."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise ValueError(
+            f"{name}: cannot be read as an image ({cause}). Download or export it again."
+        ) from error
+
+
+def _open_file(path: Path) -> Any:
+    suffix = path.suffix.lower()
+    if not path.exists():
+        raise ValueError(f"{path}: no such file. Check the path.")
+    if suffix in (".dcm", ".ima", ".v") or path.is_dir():
+        raise ValueError(f"{path}: ECAT files and DICOM series have no known position. {_CONVERT}")
+    if suffix in PICTURE_SUFFIXES:
+        return path
+    with _naming(str(path)):
+        return np.load(path, mmap_mode="r") if suffix == ".npy" else nib.load(path)
+
+
+def _unstack(img: Any) -> list[ImageLike]:
+    stack = img if isinstance(img, SpatialImage) else _open_file(Path(img))
+    if not isinstance(stack, SpatialImage) or len(stack.shape) != 4 or stack.shape[3] == 1:
+        return [img]
+    name = stack.get_filename() or "the 4D image"
+    _check_size(tuple(map(int, stack.shape)), name)
+    grid = _locate(stack, stack.shape[:3], name)
+    with _naming(name):
+        values = _read_voxels(stack)
+    return [grid.to_image(values[..., index]) for index in range(stack.shape[3])]
+
+
+def _locate(source: Any, shape: tuple[int, ...], name: str) -> Grid:
+    """Return the image's grid, never trusting the affine that nibabel invents for want of one."""
+    affine = _stated_affine(source) if isinstance(source, SpatialImage) else None
+    # For a 2D image the identity is what people write when they have no affine.
+    if 1 in shape and (affine is None or np.array_equal(affine, np.eye(4))):
+        return Grid.of_picture([length for length in shape if length > 1])
+    if affine is None:
+        raise ValueError(
+            f"{name}: does not say where its voxels lie, so left and right are unknown. Save it "
+            "as NIfTI with its true affine: nibabel.Nifti1Image(values, affine).to_filename(...)."
+        )
+    if not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
+        raise ValueError(f"{name}: its affine is singular or not finite. Export it again.")
+    return Grid(shape, affine)
+
+
+def _stated_affine(image: Any) -> np.ndarray | None:
+    header, affine = image.header, image.affine
+    if affine is None or isinstance(image, nib.ecat.EcatImage):
+        return None
+    if isinstance(image, nib.Nifti1Pair):
+        scale = _MM_PER_UNIT.get(int(header["xyzt_units"]) % 8, 1.0)
+        is_stated = header["sform_code"] or header["qform_code"]
+        return np.diag([scale, scale, scale, 1]) @ affine if is_stated else None
+    if isinstance(image, nib.AnalyzeImage) and (file := image.get_filename()):
+        has_origin = "origin" in header and header["origin"][:3].any()
+        has_mat = Path(file.removesuffix(".gz")).with_suffix(".mat").is_file()
+        return affine if has_origin or has_mat else None
+    return affine
+
+
+def _read_voxels(image: Any) -> np.ndarray:
+    proxy = image.dataobj
+    file = getattr(proxy, "file_like", None)
+    if isinstance(image, nib.Nifti1Pair) and isinstance(file, str) and file.endswith(".gz"):
+        # ISA-L inflates twice as fast as zlib. Asking for one byte more makes it check the CRC.
+        with igzip.open(file) as stream:
+            content = stream.read(proxy.offset + prod(proxy.shape) * proxy.dtype.itemsize + 1)
+        stored = np.ndarray(proxy.shape, proxy.dtype, content, proxy.offset, order="F")
+        proxy = nib.volumeutils.apply_read_scaling(stored, proxy.slope, proxy.inter)
+    return np.asarray(proxy).astype(np.float32, copy=False)
+
+
+def _read_picture(path: Path) -> np.ndarray:
+    with Image.open(path) as picture:
+        is_grey = len(picture.getbands()) == 1 and picture.mode != "P"
+        values = np.asarray(picture if is_grey else picture.convert("RGB"))
+    if not is_grey and np.ptp(values, axis=2).any():
+        raise ValueError("it is in colour, and uptake needs greyscale")
+    return values if is_grey else values[..., 0]

@@ -1,0 +1,161 @@
+"""Read a CSV, TSV or XLSX file, or a DataFrame, into cells of text under one header."""
+
+import csv
+import io
+import os
+import re
+import zipfile
+from collections.abc import Iterable
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import numpy as np
+import pandas as pd
+from nibabel.spatialimages import SpatialImage
+
+from .columns import simplify
+from .problems import refuse
+
+MAX_TABLE_BYTES = 100_000_000
+MAX_ROWS = 200_000
+MAX_COLUMNS = 5_000
+_HEADER_WITHIN = 50
+_SEPARATORS = ",\t;|"
+
+
+def read_table(table: str | os.PathLike | pd.DataFrame, known: set[str]) -> pd.DataFrame:
+    """Return stripped cells, indexed by the row number that a spreadsheet shows.
+
+    The header is the row with the most ``known`` column names, which also settles the
+    separator and the sheet. Rows above it and empty rows are dropped.
+    """
+    if isinstance(table, pd.DataFrame):
+        table = table.reset_index(drop=not any(table.index.names))
+        rows = [list(table.columns), *table.to_numpy(dtype=object)]
+        return _under_header(([_text(cell) for cell in row] for row in rows), 0, "The table")
+    path = Path(table)
+    if not path.is_file():
+        raise FileNotFoundError(f"{path}: no such table. Give a CSV, TSV or XLSX file.")
+    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise ValueError(f"{path}: this format is not read. Save the table as XLSX or CSV.")
+    _check_size(path, path.stat().st_size)
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        return _read_workbook(path, known)
+    return _read_delimited(path, known)
+
+
+def _read_delimited(path: Path, known: set[str]) -> pd.DataFrame:
+    decoded = charset_normalizer.from_path(
+        path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1, preemptive_behaviour=False
+    ).best()
+    if decoded is None:
+        raise ValueError(f"{path}: is not text in a known encoding. Save it as CSV UTF-8.")
+    text = str(decoded).removeprefix("\ufeff")
+
+    def split(separator: str, n_title_rows: int | None = None) -> Iterable[list[str]]:
+        """Yield rows; below the title an unclosed quote, which would swallow rows, is an error."""
+        lines = io.StringIO(text, newline="")
+        reader = partial(csv.reader, lines, delimiter=separator, skipinitialspace=True)
+        rows = chain(islice(reader(), n_title_rows), reader(strict=True))
+        return ([cell.strip() for cell in row] for row in rows)
+
+    try:
+        headers = {separator: _find_header(split(separator), known) for separator in _SEPARATORS}
+        separator = max(headers, key=lambda separator: headers[separator][0])
+        place = _require(headers[separator], path)
+        return _under_header(split(separator, place), place, str(path))
+    except csv.Error as error:
+        raise ValueError(
+            f"{path}: a quoted cell is malformed ({error}). Check its quotes."
+        ) from None
+
+
+def _read_workbook(path: Path, known: set[str]) -> pd.DataFrame:
+    import openpyxl  # slow to import
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _check_size(path, sum(member.file_size for member in archive.infolist()))
+        book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
+    except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
+        raise ValueError(f"{path}: is not an XLSX workbook ({error}). Save it again.") from None
+
+    def cells(name: str) -> Iterable[list[str]]:
+        book[name].reset_dimensions()  # some programs write a wrong size
+        return ([_shown(cell) for cell in row] for row in book[name].iter_rows())
+
+    headers = {sheet.title: _find_header(cells(sheet.title), known) for sheet in book.worksheets}
+    best = max(score for score, _ in headers.values())
+    name, *rivals = (name for name, (score, _) in headers.items() if score == best)
+    if rivals and best:
+        raise ValueError(
+            f"{path}: sheets {', '.join([name, *rivals])} could each be the cohort. "
+            "Save the right one as a file of its own."
+        )
+    return _under_header(cells(name), _require(headers[name], path), str(path))
+
+
+def _find_header(rows: Iterable[list[str]], known: set[str]) -> tuple[int, int]:
+    """Return the most known names in one of the first rows, and that row's place."""
+    scores = [len(known & set(map(simplify, row))) for row in islice(rows, _HEADER_WITHIN)] or [0]
+    return max(scores), int(np.argmax(scores))
+
+
+def _require(header: tuple[int, int], path: Path) -> int:
+    if header[0] < 2:
+        raise ValueError(
+            f"{path}: found no header that names both a label and an image or ID. Use columns "
+            "such as subject, image, label, separated by commas, tabs or semicolons; or name "
+            "yours with label (--label) and columns (--column ROLE=NAME)."
+        )
+    return header[1]
+
+
+def _under_header(rows: Iterable[list[Any]], place: int, name: str) -> pd.DataFrame:
+    numbered = islice(enumerate(rows, start=1), place, None)
+    _, header = next(numbered)
+    if len(header) > MAX_COLUMNS:
+        raise ValueError(f"{name}: has over {MAX_COLUMNS:,} columns. Keep those that you need.")
+    kept, problems = {}, []
+    for number, row in numbered:
+        filled = [not isinstance(cell, str) or cell != "" for cell in row]
+        if any(filled[len(header) :]):
+            problems.append(
+                f"{name}, row {number}: has more cells than the header. Put quotes around any "
+                "value that holds the separator."
+            )
+        elif any(filled):
+            kept[number] = row[: len(header)] + [""] * (len(header) - len(row))
+        if len(kept) > MAX_ROWS:
+            raise ValueError(f"{name}: has over {MAX_ROWS:,} rows. Keep those of your cohort.")
+    refuse(problems)
+    if not kept:
+        raise ValueError(f"{name}: has no rows under its header.")
+    frame = pd.DataFrame(list(kept.values()), index=list(kept), columns=header, dtype=object)
+    return frame.loc[:, frame.columns != ""]
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MAX_TABLE_BYTES:
+        raise ValueError(
+            f"{path}: holds {size / 1e6:,.0f} MB, and the limit for a table is "
+            f"{MAX_TABLE_BYTES / 1e6:.0f} MB. Keep the rows and columns of your cohort."
+        )
+
+
+def _shown(cell: Any) -> str:
+    """Return a workbook cell's text, with the leading zeros that its format shows."""
+    text = _text(cell.value)
+    is_padded = text.isdigit() and re.fullmatch("0+", cell.number_format)
+    return text.zfill(len(cell.number_format)) if is_padded else text
+
+
+def _text(value: Any) -> Any:
+    if isinstance(value, SpatialImage | np.ndarray):
+        return value
+    if pd.isna(value) is True:
+        return ""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()

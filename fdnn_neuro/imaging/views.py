@@ -1,0 +1,98 @@
+"""Views: the part of the brain that one classifier sees, named in millimetres."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .geometry import TOLERANCE, Grid
+from .problems import attempt, settle
+
+PAPER_VIEWS = ("z=-42", "z=-32", "z=-22", "z=-12", "z=-2", "z=-50:-2")
+# A sweep skips slices with less than this share of the fullest slice's mask.
+ENOUGH_BRAIN = 0.1
+
+_NUMBER = r"[-+]?\d+(?:\.\d+)?"
+_PATTERN = re.compile(rf"([xyz])=(?:\*|({_NUMBER})(?::({_NUMBER}))?)")
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A slice, a slab or a whole image.
+
+    Attributes
+    ----------
+    name : str
+        As a user would type it.
+    box : tuple of slice
+        Its voxels in the cohort's grid.
+    axis : int or None
+        The axis that is cut, if any.
+    position : float
+        Where a single slice really lies, in millimetres; otherwise NaN.
+    """
+
+    name: str
+    box: tuple[slice, ...] = (slice(None),) * 3
+    axis: int | None = None
+    position: float = np.nan
+
+    def cut(self, volumes: np.ndarray) -> np.ndarray:
+        """Return this view of (..., x, y, z) arrays, without any grid axis of length one."""
+        part = volumes[..., self.box[0], self.box[1], self.box[2]]
+        return part.squeeze(tuple(axis for axis in (-3, -2, -1) if part.shape[axis] == 1))
+
+
+def resolve_views(names: str | Iterable[str] | None, grid: Grid, mask: np.ndarray) -> list[View]:
+    """Expand view names; None gives each axial slice and the volume, or a 2D image whole."""
+    if names is None:
+        names = ["slice"] if grid.is_flat else ["z=*", "volume"]
+    listed = [names] if isinstance(names, str) else names
+    groups = settle(attempt(_expand, name, grid, mask) for name in listed)
+    if not groups:
+        raise ValueError("No views were given.")
+    return list({view.name: view for group in groups for view in group}.values())
+
+
+def _expand(typed: str, grid: Grid, mask: np.ndarray) -> list[View]:
+    name = "".join(str(typed).lower().replace("−", "-").split())
+    if name == ("slice" if grid.is_flat else "volume"):
+        return [View(name)]
+    if grid.is_flat:
+        raise ValueError(f"2D images have one view, 'slice', so {typed!r} does not apply.")
+    if name == "paper":
+        return resolve_views(PAPER_VIEWS, grid, mask)
+    match = _PATTERN.fullmatch(name)
+    if not match:
+        raise ValueError(
+            f"Unknown view {typed!r}. Use millimetres, as in 'z=-12' (a slice), 'z=-50:-2' "
+            "(a slab) or 'z=*' (each slice); or 'volume' or 'paper'."
+        )
+    axis = "xyz".index(match[1])
+    if match[2]:
+        ends = sorted(float(end) for end in match.groups()[1:] if end)
+        return [_between(ends, axis, grid, mask)]
+    areas = mask.sum(axis=tuple({0, 1, 2} - {axis}))
+    positions = grid.positions(axis)[areas >= ENOUGH_BRAIN * areas.max()]
+    return [_between([round(position, 2)], axis, grid, mask) for position in positions]
+
+
+def _between(ends: list[float], axis: int, grid: Grid, mask: np.ndarray) -> View:
+    """Return the slice nearest to one position, or the slab between two."""
+    name = f"{'xyz'[axis]}=" + ":".join(f"{end + 0.0:g}" for end in ends)
+    positions = grid.positions(axis)
+    indices = (np.array(ends) - positions[0]) / grid.spacing[axis]
+    if indices[0] < -0.5 or indices[-1] > len(positions) - 0.5:
+        raise ValueError(
+            f"View {name!r} lies outside the images, which run from {positions[0]:g} to "
+            f"{positions[-1]:g} mm on that axis. Views are in millimetres, not slice numbers."
+        )
+    if len(ends) == 1:
+        first = last = max(0, int(np.ceil(indices[0] - 0.5 - TOLERANCE)))
+    else:
+        first, last = int(np.ceil(indices[0] - TOLERANCE)), int(np.floor(indices[1] + TOLERANCE))
+    box = tuple(slice(first, last + 1) if other == axis else slice(None) for other in range(3))
+    if not mask[box].any():
+        raise ValueError(f"View {name!r} holds no voxel of the mask. Choose one inside the brain.")
+    return View(name, box, axis, positions[first] if first == last else np.nan)

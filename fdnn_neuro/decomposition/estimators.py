@@ -1,0 +1,209 @@
+"""Functional PCA as scikit-learn transformers."""
+
+from collections.abc import Sequence
+from math import prod
+from numbers import Integral
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags, check_array, check_random_state, check_scalar
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .svd import SOLVERS, principal_axes
+from .tensor import axis_factors, axis_moments, multiply_axes, resolve_ranks, sum_moments
+
+_FLOATS = [np.float64, np.float32]
+
+
+class FPCA(TransformerMixin, BaseEstimator):
+    """Functional PCA of curves, images or volumes sampled on one regular grid.
+
+    The grid covers the unit interval, square or cube, so the L² inner product of two
+    functions is the mean of their product over the grid.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        Number of scores, J. By default as many as the data allow.
+    svd_solver : {"auto", "exact", "randomized"}, default="auto"
+        "auto" is randomized when few components are wanted from over 1,000 observations.
+    random_state : int, RandomState or None, default=0
+        Seeds the randomized solver.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (J, *grid)
+        Eigenfunctions, orthonormal in L². Any beyond the rank of the data are zero.
+    mean_ : ndarray of shape grid
+        The mean function.
+    explained_variance_ : ndarray of shape (J,)
+        Variance of each score, largest first.
+    explained_variance_ratio_ : ndarray of shape (J,)
+        The same, as a share of the data's total variance.
+    n_components_ : int
+        J.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        svd_solver: str = "auto",
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.svd_solver = svd_solver
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Learn the eigenfunctions.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, *grid)
+            Functions on a grid of one to three axes.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+        """
+        self.fit_transform(X)
+        return self
+
+    def fit_transform(self, X: ArrayLike, y: None = None) -> np.ndarray:
+        """Learn the eigenfunctions of ``X``, of shape (n, *grid), and return its (n, J) scores."""
+        images = validate_data(self, X, allow_nd=True, dtype=_FLOATS, ensure_min_samples=2)
+        if images.ndim > 4:
+            raise ValueError(f"Expected a grid of one to three axes, got {images.shape[1:]}.")
+        if self.svd_solver not in SOLVERS:
+            raise ValueError(f"svd_solver must be one of {SOLVERS}, not {self.svd_solver!r}.")
+        self.n_components_ = self._count_components(len(images), images.shape[1:])
+        self.mean_ = images.mean(axis=0, dtype=float)
+        self._factors, total_variance = self._fit_factors(images)
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        basis = principal_axes(self._cores(images), self.n_components_, self.svd_solver, seed)
+        self._basis = basis._replace(scores=basis.scores[:0])  # keep no one's own scores
+
+        variances = basis.scores.var(axis=0, ddof=1)
+        self.explained_variance_ = variances / self.mean_.size
+        self.explained_variance_ratio_ = variances / (total_variance or basis.total_variance or 1)
+        return (basis.scores / np.sqrt(self.mean_.size)).astype(images.dtype)
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """Return the (n, J) scores of ``X``, of shape (n, *grid)."""
+        check_is_fitted(self)
+        images = validate_data(self, X, allow_nd=True, dtype=_FLOATS, reset=False)
+        if images.shape[1:] != self.mean_.shape:
+            raise ValueError(
+                f"X is on a grid of {images.shape[1:]}, but the fit was on {self.mean_.shape}."
+            )
+        scores = self._basis.project(self._cores(images)) / np.sqrt(self.mean_.size)
+        return scores.astype(images.dtype)
+
+    def inverse_transform(self, X: ArrayLike) -> np.ndarray:
+        """Return the (n, *grid) functions that have the (n, J) scores ``X``."""
+        check_is_fitted(self)
+        scores = check_array(X, dtype=_FLOATS)
+        if scores.shape[1] != self.n_components_:
+            raise ValueError(f"Expected {self.n_components_} scores a row, got {scores.shape[1]}.")
+        functions = self._expand((scores @ self._basis.axes).astype(scores.dtype))
+        functions += self.mean_
+        return functions
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """Name the scores: the class's name in lower case, then a number from zero."""
+        check_is_fitted(self)
+        prefix = type(self).__name__.lower()
+        return np.array([f"{prefix}{j}" for j in range(self.n_components_)], dtype=object)
+
+    @property
+    def components_(self) -> np.ndarray:
+        """Eigenfunctions on the grid, built on request."""
+        return self._expand(self._basis.axes)
+
+    def _core_shape(self, grid: tuple[int, ...]) -> tuple[int, ...]:
+        return grid
+
+    def _fit_factors(self, images: np.ndarray) -> tuple[list[np.ndarray], float | None]:
+        """Return the per-axis factors, and the total variance if the cores lose some of it."""
+        return [], None
+
+    def _count_components(self, n_images: int, grid: tuple[int, ...]) -> int:
+        core_size = prod(self._core_shape(grid))
+        if self.n_components is None:
+            return min(n_images - 1, core_size)
+        most = min(n_images, core_size)
+        return check_scalar(self.n_components, "n_components", Integral, min_val=1, max_val=most)
+
+    def _cores(self, images: np.ndarray) -> np.ndarray:
+        return multiply_axes(images, self._factors).reshape(len(images), -1)
+
+    def _expand(self, cores: np.ndarray) -> np.ndarray:
+        if self._factors:
+            shaped = cores.reshape(-1, *(len(factor) for factor in self._factors))
+            cores = multiply_axes(shaped, [factor.T for factor in self._factors])
+        return cores.reshape(-1, *self.mean_.shape) * self.mean_.size**0.5
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class TensorFPCA(FPCA):
+    """Functional PCA within a tensor product of per-axis eigenfunctions.
+
+    Each axis's eigenfunctions come from the covariance integrated over the other axes, and
+    shrink an image to a small core. An SVD of the cores then gives uncorrelated scores in
+    order of variance. On curves this is the same as :class:`FPCA`.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        Number of scores, J. By default as many as the data allow.
+    ranks : int or sequence of int, optional
+        Eigenfunctions kept on each axis, at most its length. By default 20; all for curves.
+    svd_solver : {"auto", "exact", "randomized"}, default="auto"
+        Solver for the SVD of the cores. "auto" is randomized when few components are wanted
+        from over 1,000 observations.
+    random_state : int, RandomState or None, default=0
+        Seeds the randomized solver.
+
+    Attributes
+    ----------
+    axis_components_ : list of ndarray of shape (rank, length)
+        Each axis's eigenfunctions, orthonormal in L².
+    components_, mean_, explained_variance_, explained_variance_ratio_, n_components_
+        As in :class:`FPCA`.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        ranks: int | Sequence[int] | None = None,
+        svd_solver: str = "auto",
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        super().__init__(n_components, svd_solver=svd_solver, random_state=random_state)
+        self.ranks = ranks
+
+    @property
+    def axis_components_(self) -> list[np.ndarray]:
+        """Each axis's eigenfunctions."""
+        return [factor * factor.shape[1] ** 0.5 for factor in self._factors] or [self.components_]
+
+    def _core_shape(self, grid: tuple[int, ...]) -> tuple[int, ...]:
+        return resolve_ranks(self.ranks, grid)
+
+    def _fit_factors(self, images: np.ndarray) -> tuple[list[np.ndarray], float | None]:
+        if images.ndim == 2:
+            return [], None
+        scatters = sum_moments(axis_moments(image - self.mean_) for image in images)
+        factors = axis_factors(scatters, self._core_shape(images.shape[1:]))
+        return factors, np.trace(scatters[0]) / (len(images) - 1)

@@ -1,0 +1,106 @@
+"""The tensor-product stage: eigenfunctions of each axis, and each image's core on them.
+
+Curves have no such stage. Their one axis would need the covariance of every pair of
+points, so they get no factors and are their own cores.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from math import prod
+
+import numpy as np
+
+from .svd import leading_eigenpairs, principal_axes
+
+DEFAULT_RANK = 20
+
+
+def resolve_ranks(ranks: int | Sequence[int] | None, grid: tuple[int, ...]) -> tuple[int, ...]:
+    """Return the number of eigenfunctions to keep on each axis of ``grid``."""
+    if ranks is None:
+        ranks = DEFAULT_RANK if len(grid) > 1 else grid
+    wanted = np.asarray(ranks)
+    if wanted.dtype.kind not in "iu" or wanted.shape not in ((), (len(grid),)) or wanted.min() < 1:
+        raise ValueError(
+            f"ranks must be a positive integer, or one for each axis of {grid}, not {ranks!r}."
+        )
+    return tuple(np.minimum(wanted, grid).tolist())
+
+
+def most_components(shape: tuple[int, ...]) -> int:
+    """Return how many scores a default ``TensorFPCA`` can draw from an (n, *grid) array."""
+    return min(shape[0] - 1, prod(resolve_ranks(None, shape[1:])))
+
+
+def axis_moments(image: np.ndarray) -> list[np.ndarray]:
+    """Return each axis's second moments, summed over the other axes, in double precision."""
+    image = np.asarray(image, dtype=float)
+    first, last = image.reshape(len(image), -1), image.reshape(-1, image.shape[-1])
+    middle = [image.swapaxes(0, 1).reshape(image.shape[1], -1)] if image.ndim == 3 else []
+    return [unfolded @ unfolded.T for unfolded in (first, *middle, last.T)]
+
+
+def sum_moments(moments: Iterable[list[np.ndarray]]) -> list[np.ndarray]:
+    """Add up the ``axis_moments`` of several images."""
+    remaining = iter(moments)
+    totals = [moment.copy() for moment in next(remaining)]
+    for image_moments in remaining:
+        for total, moment in zip(totals, image_moments, strict=True):
+            total += moment
+    return totals
+
+
+def axis_factors(scatters: list[np.ndarray], ranks: tuple[int, ...]) -> list[np.ndarray]:
+    """Return each axis's leading unit eigenvectors, in rows."""
+    return [leading_eigenpairs(s, rank)[1] for s, rank in zip(scatters, ranks, strict=True)]
+
+
+def multiply_axes(images: np.ndarray, factors: list[np.ndarray]) -> np.ndarray:
+    """Apply one matrix along each grid axis of every image, and flatten the results."""
+    if not factors:
+        return images
+    *leading, last = (factor.astype(images.dtype) for factor in factors)
+    stack = images
+    for axis, factor in enumerate(leading, start=1):
+        stack = factor @ stack.reshape(-1, images.shape[axis], prod(images.shape[axis + 1 :]))
+    return (stack.reshape(len(images), -1, images.shape[-1]) @ last.T).reshape(len(images), -1)
+
+
+def scores_by_fold(
+    images: np.ndarray, trains: Iterable[np.ndarray], n_components: int, seed: int
+) -> Iterator[np.ndarray]:
+    """Yield every image's scores under a default ``TensorFPCA`` fitted on each training set.
+
+    Each image's moments are computed once. A fold adds up those of its own images, so the
+    work is shared while no other image enters its basis.
+
+    Parameters
+    ----------
+    images : ndarray of shape (n, *grid)
+        The whole cohort.
+    trains : iterable of ndarray
+        Row numbers of each training set.
+    n_components : int
+        The most scores wanted; small training sets give fewer.
+    seed : int
+        For the randomized solver.
+
+    Yields
+    ------
+    ndarray of shape (n, J)
+        Scores of training and held-out images alike.
+    """
+    grid = images.shape[1:]
+    ranks = resolve_ranks(None, grid)
+    moments = [axis_moments(image) for image in images] if len(grid) > 1 else []
+    for train in trains:
+        factors = []
+        if moments:
+            total = np.zeros(grid)
+            for row in train:
+                total += images[row]
+            centre = [-moment / len(train) for moment in axis_moments(total)]
+            factors = axis_factors(sum_moments([centre, *(moments[row] for row in train)]), ranks)
+        cores = multiply_axes(images, factors)
+        count = min(n_components, most_components((len(train), *grid)))
+        basis = principal_axes(cores[train], count, "auto", seed)
+        yield (basis.project(cores) / np.sqrt(prod(grid))).astype(images.dtype)

@@ -1,0 +1,69 @@
+"""The linear baseline: a ridge classifier on every voxel, worked out from inner products."""
+
+from collections import defaultdict
+
+import numpy as np
+
+# Penalties tried, as multiples of the mean eigenvalue of the training Gram matrix.
+PENALTIES = np.logspace(-3, 3, 13)
+
+
+def ridge_decisions(
+    gram: np.ndarray, train: np.ndarray, test: np.ndarray, signs: np.ndarray, people: np.ndarray
+) -> np.ndarray:
+    """Fit ridge regression of the signs on the training rows, and score the test rows.
+
+    The penalty minimises the squared error when each training person is left out in turn,
+    which has a closed form. The threshold lies midway between the two classes' left-out
+    scores, so the larger class does not pull it.
+
+    Parameters
+    ----------
+    gram : ndarray of shape (n, n)
+        Inner products of all rows, about any origin.
+    train, test : ndarray of int
+        Row numbers.
+    signs : ndarray of shape (n_labellings, len(train))
+        Classes of the training rows, -1 or +1. Each labelling is a separate problem.
+    people : ndarray of shape (len(train),)
+        The person of each training row.
+
+    Returns
+    -------
+    ndarray of shape (n_labellings, len(test))
+        Positive for class +1.
+    """
+    within = gram[np.ix_(train, train)]
+    means = within.mean(axis=0)
+
+    def centre(block: np.ndarray) -> np.ndarray:
+        return block - block.mean(axis=1, keepdims=True) - means + means.mean()
+
+    values, vectors = np.linalg.eigh(centre(within))
+    if values[-1] <= 1e-12 * within.diagonal().max():  # the training images are all alike
+        return np.zeros((len(signs), len(test)))
+    vectors -= vectors.mean(axis=0)  # leaves the intercept out of the penalty
+    shrinkage = 1 / (values + values.mean() * PENALTIES[:, None])
+    duals = vectors @ (shrinkage[:, :, None] * (signs @ vectors).T)  # penalty, row, labelling
+
+    residuals, intercepts = np.empty_like(duals), np.empty_like(duals[0])
+    for rows in _people_by_size(people):
+        own = vectors[rows]
+        blocks = (own * shrinkage[:, None, None]) @ own.swapaxes(1, 2)
+        residuals[:, rows] = np.linalg.inv(blocks) @ duals[:, rows]
+        rest = signs.sum(axis=1) - signs.T[rows].sum(axis=1, keepdims=True)
+        intercepts[rows] = rest / (len(train) - rows.shape[1])
+    best = ((residuals**2).sum(axis=1).argmin(axis=0), slice(None), np.arange(len(signs)))
+    left_out = signs - residuals[best] - intercepts.T
+    threshold = sum(left_out.mean(axis=1, where=signs == sign) for sign in (-1, 1)) / 2
+    return (centre(gram[np.ix_(test, train)]) @ duals[best].T - threshold).T
+
+
+def _people_by_size(people: np.ndarray) -> list[np.ndarray]:
+    """Return a (people, scans) array of row numbers for each number of scans per person."""
+    rows, by_size = defaultdict(list), defaultdict(list)
+    for row, person in enumerate(people.tolist()):
+        rows[person].append(row)
+    for own in rows.values():
+        by_size[len(own)].append(own)
+    return [np.array(alike) for alike in by_size.values()]

@@ -1,0 +1,193 @@
+"""The ``fdnn-neuro`` command. Heavy imports wait inside the commands, so ``--help`` is instant."""
+
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from .imaging import Cohort
+
+_PREPROCESSING = ("mask", "reference", "smoothing_fwhm", "average_frames")
+
+
+class _Commands(click.Group):
+    """Turns refusals and warnings into messages without a traceback."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: click.echo(
+                f"Warning: {message}", err=True
+            )
+            try:
+                return super().invoke(ctx)
+            except (ValueError, OSError) as error:
+                raise click.ClickException(str(error)) from None
+            except MemoryError:
+                raise click.ClickException("Out of memory. Use fewer or coarser scans.") from None
+
+
+def _options(*decorators: Callable) -> Callable:
+    def apply(command: Callable) -> Callable:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def _parse_columns(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in pair for pair in pairs):
+        raise click.BadParameter("write it as ROLE=NAME, such as subject=PatientNo.")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+_input_options = _options(
+    click.argument("table", type=click.Path(path_type=Path)),
+    click.option("--images", metavar="DIR", help="Folder of images.  [default: the table's]"),
+    click.option("--label", metavar="COLUMN", help="Column of labels."),
+    click.option("--classes", nargs=2, metavar="NEGATIVE POSITIVE", help="Labels to compare."),
+    click.option(
+        "--column",
+        "columns",
+        multiple=True,
+        metavar="ROLE=NAME",
+        callback=_parse_columns,
+        help="Column for subject, image, image_id, visit, date, tracer, age, sex or site.",
+    ),
+    click.option("--tracer", help="Keep this tracer, such as FDG."),
+    click.option("--level", help="Keep the ADNI processing level that holds this text."),
+    click.option("--visit", help="Keep this visit or session."),
+    click.option("--pattern", help="Keep files that match this wildcard, such as 'sw*'."),
+    click.option(
+        "--scans",
+        type=click.Choice(["all", "first", "last"]),
+        default="all",
+        help="Which of each person's scans to keep.",
+    ),
+    click.option("--drop-changed", is_flag=True, help="Leave out people whose label changes."),
+    click.option("--mask", default="mni", metavar="mni|all|FILE", help="Voxels to analyse."),
+    click.option(
+        "--reference",
+        default="global",
+        metavar="global|pons|none|FILE",
+        help="Region whose mean divides each scan.",
+    ),
+    click.option("--smoothing-fwhm", type=float, metavar="MM", help="Gaussian smoothing."),
+    click.option("--average-frames", is_flag=True, help="Average the frames of dynamic scans."),
+)
+_study_options = _options(
+    click.option(
+        "--view",
+        "views",
+        multiple=True,
+        metavar="VIEW",
+        help="z=-12, z=-50:-2, 'z=*', volume or paper, in mm; repeatable.  "
+        "[default: each axial slice, and the volume]",
+    ),
+    click.option(
+        "--permutations",
+        "n_permutations",
+        type=click.IntRange(0),
+        default=0,
+        metavar="N",
+        help="Label shuffles for p-values.",
+    ),
+    click.option(
+        "--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="For training."
+    ),
+    click.option(
+        "--seed",
+        "random_state",
+        type=click.IntRange(0, 2**32 - 1),
+        default=0,
+        metavar="N",
+        help="Random seed.",
+    ),
+    click.option(
+        "--out",
+        type=click.Path(file_okay=False, path_type=Path),
+        required=True,
+        metavar="DIR",
+        help="Folder for the report, tables and maps.",
+    ),
+)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "show_default": True,
+        "max_content_width": 100,
+    },
+)
+@click.version_option(package_name="fdnn-neuro")
+def main() -> None:
+    """Classify PET slices and volumes with a functional deep neural network.
+
+    For research use; not a medical device.
+    """
+
+
+@main.command()
+@_study_options
+def demo(**options: Any) -> None:
+    """Run the study on a synthetic cohort of 79 AD and 45 EMCI scans."""
+    from .datasets import make_pet_cohort
+
+    _run(make_pet_cohort(progress=True), **options)
+
+
+@main.command()
+@_input_options
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Also write check.html there, with thumbnails.",
+)
+def check(out: Path | None, **options: Any) -> None:
+    """Describe the cohort in TABLE and flag faulty scans, without training."""
+    from .study.checks import check_cohort
+
+    preprocessing = {name: options.pop(name) for name in _PREPROCESSING}
+    result = check_cohort(_load(options), **preprocessing)
+    click.echo(result)
+    if out:
+        result.generate_report().save_as_html(out / "check.html")
+        click.echo(f"Report: {out / 'check.html'}")
+    if result.problems:
+        raise click.ClickException("\n".join(result.problems))
+
+
+@main.command()
+@_input_options
+@_study_options
+def study(**options: Any) -> None:
+    """Cross-validate each view of the cohort in TABLE, and write the report."""
+    for_study = (*_PREPROCESSING, "views", "n_permutations", "device", "random_state", "out")
+    settings = {name: options.pop(name) for name in for_study}
+    cohort = _load(options)
+    click.echo(f"{str(cohort).strip('<>')}. Positive class: {cohort.classes[1]}.")
+    _run(cohort, **settings)
+
+
+def _load(options: dict[str, Any]) -> "Cohort":
+    from .imaging import load_cohort
+
+    return load_cohort(**options)
+
+
+def _run(cohort: "Cohort", out: Path, views: tuple[str, ...], **settings: Any) -> None:
+    from .study import run_study
+    from .study.results import check_destination
+
+    regions = [settings.get("mask"), settings.get("reference")]
+    check_destination(out, [cohort.source, *cohort.imgs, *regions])
+    result = run_study(cohort, views or None, **settings)
+    click.echo("Writing the report", err=True)
+    result.save(out)
+    click.echo(f"{result}\nReport: {out / 'report.html'}")

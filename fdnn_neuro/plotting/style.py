@@ -1,0 +1,48 @@
+"""Colours, names and settings that all figures share."""
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+# From Okabe and Ito's palette, which colour-blind readers can tell apart.
+MODEL_COLOURS = {"fdnn": "#0072B2", "linear": "#D55E00"}
+MODEL_NAMES = {"fdnn": "FDNN", "linear": "Linear (ridge)"}
+GREY = "#6b7280"
+
+styled = mpl.rc_context(
+    {
+        "axes.spines.right": False,
+        "axes.spines.top": False,
+        "axes.titlesize": 10,
+        "font.size": 9,
+        "legend.frameon": False,
+        "text.parse_math": False,  # a label with dollar signs is text
+    }
+)
+
+
+def prepare(figure: Figure | None, width: float, height: float, *, synthetic: bool) -> Figure:
+    """Size a figure in inches, and stamp it if it shows a phantom."""
+    if figure is None:
+        from matplotlib import pyplot  # starts a window system, which a report does not need
+
+        figure = pyplot.figure()
+    figure.set_size_inches(width, height)
+    if synthetic:
+        figure.text(0.995, 0.005, "Synthetic data", ha="right", va="bottom", color=GREY, size=8)
+    return figure
+
+
+def margins(figure: Figure, left: float, right: float, bottom: float, top: float) -> dict:
+    """Turn margins in inches into grid settings; automatic layout would draw everything twice."""
+    width, height = figure.get_size_inches()
+    return {
+        "left": left / width,
+        "right": 1 - right / width,
+        "bottom": bottom / height,
+        "top": 1 - top / height,
+    }
+
+
+def with_minus(text: str) -> str:
+    """Spell a view's name or a position with a true minus sign."""
+    return text.replace("-", "−")

@@ -1,0 +1,7 @@
+"""Self-contained HTML pages, made from plain tables and images."""
+
+from .document import Report
+from .pages import render_check, render_study
+from .wording import headline
+
+__all__ = ["Report", "headline", "render_check", "render_study"]

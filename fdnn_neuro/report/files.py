@@ -1,0 +1,29 @@
+"""Write outputs whole or not at all, and never over an input."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """Yield a scratch folder, whose files move into ``folder`` if the block finishes."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder, prefix=".partial-") as staging:
+        yield Path(staging)
+        for file in [path for path in Path(staging).rglob("*") if path.is_file()]:
+            target = folder / file.relative_to(staging)
+            target.parent.mkdir(exist_ok=True)
+            file.replace(target)
+
+
+def check_not_input(targets: Iterable[Path], inputs: Iterable[object]) -> None:
+    """Refuse to write to any of ``inputs``; those that are no paths are passed over."""
+    existing = [target for target in targets if target.exists()]
+    for given in inputs if existing else ():
+        if isinstance(given, str | os.PathLike) and Path(given).exists():
+            for target in existing:
+                if target.samefile(given):
+                    raise FileExistsError(f"{target}: is an input. Write somewhere else.")

@@ -1,0 +1,195 @@
+"""Describe a cohort and its faults, before any training."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+
+from ..imaging import Cohort, PETMasker
+from ..imaging.gaps import find_gaps, uneven_gaps
+from ..imaging.masker import open_in_space
+from ..imaging.preprocessing import Space, read_volumes
+from ..imaging.quality import assess_scans
+from ..imaging.scans import SYNTHETIC_MARK
+from ..imaging.selection import tally
+from ..report import Report, render_check
+
+_MOST_THUMBNAILS = 12
+
+
+@dataclass(eq=False, repr=False)
+class CohortCheck:
+    """What :func:`check_cohort` found. Printing it gives a summary.
+
+    Attributes
+    ----------
+    classes : DataFrame
+        People, scans, age, sex and site in each class.
+    scans : DataFrame
+        For each scan: ``subject``, ``image``, ``label``, ``coverage`` (the share of the mask
+        that it has), ``reference`` (the value it was divided by), ``likeness`` (its correlation
+        with the cohort's median scan), and ``flags``, which is empty for a clean scan.
+    left_out : DataFrame
+        The table's rows that are not in the cohort, with reasons.
+    notes : list of str
+        Facts about the whole cohort.
+    problems : list of str
+        Faults for which :func:`run_study` refuses the cohort.
+    thumbnails : dict
+        The most typical scan and up to 12 flagged ones, as images by caption.
+    mask_img : Nifti1Image
+        The mask.
+    is_synthetic : bool
+        Whether any scan is a phantom.
+    source : Path or None
+        The table's file.
+    """
+
+    classes: pd.DataFrame
+    scans: pd.DataFrame
+    left_out: pd.DataFrame
+    notes: list[str]
+    problems: list[str]
+    thumbnails: dict[str, nib.Nifti1Image]
+    mask_img: nib.Nifti1Image
+    is_synthetic: bool
+    source: Path | None
+
+    @property
+    def flagged(self) -> pd.DataFrame:
+        """The rows of ``scans`` that have a flag."""
+        return self.scans[self.scans["flags"] != ""]
+
+    def generate_report(self) -> Report:
+        """Return the checks as a page, with thumbnails of the flagged scans."""
+        return render_check(vars(self))
+
+    def __repr__(self) -> str:
+        lines = ["Synthetic phantom."] * self.is_synthetic
+        lines += [self.classes.to_string(index=False), *self.notes]
+        lines.append(f"Flagged scans: {len(self.flagged)} of {len(self.scans)}.")
+        for _, scan in self.flagged.iterrows():
+            lines.append(f"  {scan['subject']} ({scan['image']}): {scan['flags']}")
+        return "\n".join(lines)
+
+
+def check_cohort(cohort: Cohort, *, progress: bool = True, **preprocessing: Any) -> CohortCheck:
+    """Read every scan, and look for those that are cut off, unlike the rest, or there twice.
+
+    Parameters
+    ----------
+    cohort : Cohort
+        From :func:`load_cohort`.
+    progress : bool, default=True
+        Show a progress bar.
+    **preprocessing
+        ``mask``, ``reference`` and the other parameters of :class:`PETMasker`.
+
+    Returns
+    -------
+    CohortCheck
+    """
+    masker = PETMasker(**preprocessing)
+    scans, space = open_in_space(cohort.imgs, masker)
+    volumes, references = read_volumes(scans, space, masker.n_jobs, progress)
+    return inspect(cohort, volumes, references, space, any(scan.is_synthetic for scan in scans))
+
+
+def inspect(
+    cohort: Cohort, volumes: np.ndarray, references: np.ndarray, space: Space, is_synthetic: bool
+) -> CohortCheck:
+    """Check a cohort that is already in memory."""
+    subjects, labels = np.asarray(cohort.subjects), np.asarray(cohort.labels)
+    names = cohort.table["image"].tolist()
+    measures, pairs = assess_scans(volumes, subjects, space)
+    flags = [
+        ["part of the brain is cut off"] * row.cut_off + ["unlike the other scans"] * row.unlike
+        for row in measures.itertuples()
+    ]
+    problems = []
+    for first, second, identical in pairs.itertuples(index=False):
+        relation = "the same image as" if identical else "perhaps the same person as"
+        for row, other in ((first, second), (second, first)):
+            flags[row].append(f"{relation} {subjects[other]} ({Path(names[other]).name})")
+        if identical and subjects[first] != subjects[second]:
+            problems.append(
+                f"Subjects {subjects[first]} and {subjects[second]} have the same image "
+                f"({names[first]} and {names[second]}). Remove the wrong row."
+            )
+    scans = pd.DataFrame(
+        {
+            "subject": subjects,
+            "image": names,
+            "label": labels,
+            "coverage": measures["coverage"],
+            "reference": np.nan if space.reference is None else references,
+            "likeness": measures["likeness"],
+            "flags": ["; ".join(own) for own in flags],
+        }
+    )
+    return CohortCheck(
+        classes=_class_table(cohort),
+        scans=scans,
+        left_out=cohort.left_out,
+        notes=_notes(cohort, volumes, space),
+        problems=problems,
+        thumbnails=_thumbnails(scans, volumes, space),
+        mask_img=space.grid.to_image(space.mask, SYNTHETIC_MARK * is_synthetic),
+        is_synthetic=is_synthetic,
+        source=cohort.source,
+    )
+
+
+def _class_table(cohort: Cohort) -> pd.DataFrame:
+    table = cohort.table.assign(subject=cohort.subjects, label=cohort.labels)
+    rows = []
+    for name in cohort.classes:
+        scans = table[table["label"] == name]
+        people = scans.groupby("subject").first()
+        row = {"class": name, "people": len(people), "scans": len(scans)}
+        if "age" in people:
+            ages = people["age"].dropna()
+            row["age"] = f"{ages.mean():.1f} ± {ages.std():.1f} (n = {len(ages)})"
+        for column in people.columns.intersection(["sex", "site"]):
+            row[column] = tally(people[column].fillna("unknown"), by_count=False)
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def _notes(cohort: Cohort, volumes: np.ndarray, space: Space) -> list[str]:
+    notes = [f"Labels come from the column {cohort.label_column!r}."]
+    if len(cohort.left_out):
+        notes.append(f"Rows left out: {tally(cohort.left_out['reason'])}.")
+    n_scans = pd.Series(cohort.subjects).value_counts()
+    if n_scans.max() > 1:
+        notes.append(
+            f"People with repeat scans: {np.sum(n_scans > 1)}, with up to {n_scans.max()} each. "
+            "A person stays on one side of every split and counts once."
+        )
+    if n_scans.index.astype(str).str.fullmatch(r"row \d+").any():
+        notes.append(
+            "The table has no subject column, so each scan counts as a person. If anyone has "
+            "several scans, name that column, or the accuracy will be too high."
+        )
+    rows = np.arange(len(volumes))
+    withheld = uneven_gaps(find_gaps(volumes), rows, np.asarray(cohort.labels), space)
+    if withheld.any():
+        notes.append(
+            f"{withheld[space.mask].mean():.1%} of the mask is missing more often in one class, or "
+            "borders on such voxels. Models do not see these, or they would learn the gap."
+        )
+    return notes
+
+
+def _thumbnails(
+    scans: pd.DataFrame, volumes: np.ndarray, space: Space
+) -> dict[str, nib.Nifti1Image]:
+    flagged = scans[scans["flags"] != ""].sort_values("likeness").head(_MOST_THUMBNAILS)
+    if flagged.empty:
+        return {}
+    captions = {"A typical scan": scans["likeness"].fillna(0).argmax()}
+    captions |= {f"{scans['subject'][row]} (scan {row + 1})": row for row in flagged.index}
+    return {caption: space.grid.to_image(volumes[row].copy()) for caption, row in captions.items()}

@@ -1,0 +1,112 @@
+"""Splits and label permutations that keep each person whole."""
+
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.model_selection import PredefinedSplit, RepeatedStratifiedKFold, check_cv
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+from ..imaging import Cohort
+
+FEWEST_PER_CLASS = 5
+N_FOLDS = 5
+N_REPEATS = 5
+
+
+class Fold(NamedTuple):
+    """Row numbers of the scans on each side of one split."""
+
+    train: np.ndarray
+    test: np.ndarray
+
+
+def check_design(cohort: Cohort) -> None:
+    """Refuse a cohort that cannot be cross-validated."""
+    labels, subjects = np.asarray(cohort.labels), np.asarray(cohort.subjects)
+    if not len(cohort) == len(labels) == len(subjects) == len(cohort.table):
+        raise ValueError("The cohort's imgs, labels, subjects and table differ in length.")
+    if len(cohort.classes) != 2 or set(labels) != set(cohort.classes):
+        found = ", ".join(map(str, sorted(set(labels))))
+        raise ValueError(f"A study compares two classes, and this cohort has: {found}.")
+    negative, positive = (set(subjects[labels == name]) for name in cohort.classes)
+    if both := negative & positive:
+        raise ValueError(f"Subjects {', '.join(map(str, sorted(both)))} are in both classes.")
+    if min(len(negative), len(positive)) < FEWEST_PER_CLASS:
+        raise ValueError(
+            f"Too few subjects: {len(negative)} {cohort.classes[0]} and {len(positive)} "
+            f"{cohort.classes[1]}. A study needs at least {FEWEST_PER_CLASS} people in each class."
+        )
+
+
+def make_folds(cohort: Cohort, cv: Any, seed: int) -> tuple[list[Fold], str]:
+    """Return the folds, and a description of how they were made.
+
+    A splitter that knows nothing of groups is applied to people instead of scans.
+    """
+    labels, subjects = np.asarray(cohort.labels), np.asarray(cohort.subjects)
+    _, first_rows, person_of = np.unique(subjects, return_index=True, return_inverse=True)
+    is_default = cv is None or isinstance(cv, Integral)
+    if is_default:
+        n_folds, n_repeats = (N_FOLDS, N_REPEATS) if cv is None else (int(cv), 1)
+        splitter = RepeatedStratifiedKFold(n_splits=n_folds, n_repeats=n_repeats, random_state=seed)
+        description = f"stratified {n_folds}-fold" + f", repeated {n_repeats} times" * (cv is None)
+    else:
+        splitter = check_cv(cv)
+        description = " ".join(repr(cv).split()) if splitter is cv else "splits given by the user"
+        first_rows = np.sort(first_rows)  # the splitter sees people in the table's order
+
+    if get_routing_for_object(splitter).consumes("split", ["groups"]):
+        splits = splitter.split(labels, labels, subjects)
+    elif isinstance(cv, PredefinedSplit) or not (is_default or hasattr(cv, "split")):
+        splits = splitter.split(labels, labels)
+    else:
+        people = person_of[first_rows]
+        splits = (
+            [np.isin(person_of, people[side]) for side in sides]
+            for sides in splitter.split(people, labels[first_rows])
+        )
+    rows = np.arange(len(labels))
+    folds = [Fold(rows[train], rows[test]) for train, test in splits]
+    _check_folds(folds, labels, subjects)
+    return folds, description
+
+
+def permute_labels(
+    signs: np.ndarray, people: np.ndarray, folds: list[Fold], count: int, seed: int
+) -> np.ndarray:
+    """Return the true signs, then ``count`` shuffles of them between people, in rows."""
+    rng = np.random.default_rng(seed)
+    by_person = signs[np.unique(people, return_index=True)[1]]
+    labellings = [signs]
+    for _ in range(100 * count):
+        shuffled = rng.permutation(by_person)[people]
+        if all(_can_train(shuffled[fold.train], people[fold.train]) for fold in folds):
+            labellings.append(shuffled)
+        if len(labellings) > count:
+            break
+    if len(labellings) <= count:
+        raise ValueError("The training sets are too small for permutations. Use more folds.")
+    return np.array(labellings)
+
+
+def _can_train(labels: np.ndarray, subjects: np.ndarray) -> bool:
+    _, first_rows = np.unique(subjects, return_index=True)
+    _, sizes = np.unique(labels[first_rows], return_counts=True)
+    return len(sizes) == 2 and sizes.min() >= 2
+
+
+def _check_folds(folds: list[Fold], labels: np.ndarray, subjects: np.ndarray) -> None:
+    for number, (train, test) in enumerate(folds, start=1):
+        if shared := set(subjects[train]) & set(subjects[test]):
+            raise ValueError(
+                f"Split {number} has subject {min(shared)} on both sides. Use a splitter that "
+                "takes groups, or leave cv out."
+            )
+        if not len(test) or not _can_train(labels[train], subjects[train]):
+            raise ValueError(
+                f"Split {number} needs a scan to test, and two people of each class to train on. "
+                "Use a stratified splitter."
+            )
+    if len({label for fold in folds for label in labels[fold.test]}) < 2:
+        raise ValueError("The splits never test both classes. Use a stratified splitter.")

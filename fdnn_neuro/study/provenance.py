@@ -1,0 +1,81 @@
+"""The record from which a study can be repeated: settings, seed, versions and checksums."""
+
+import hashlib
+import os
+import platform
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from ..classifiers.ensemble import Recipe
+from ..imaging import Cohort, PETMasker
+from ..imaging.masks import is_keyword
+from ..imaging.preprocessing import Space
+from ..imaging.scans import ImageLike, Scan, open_scan
+
+PACKAGE = "fdnn-neuro"
+_LIBRARIES = (PACKAGE, "nibabel", "nilearn", "numpy", "pandas", "scikit-learn", "scipy", "torch")
+
+
+def describe_run(
+    cohort: Cohort,
+    scans: list[Scan],
+    space: Space,
+    masker: PETMasker,
+    recipe: Recipe,
+    seed: int,
+    design: dict[str, Any],
+    n_jobs: int | None,
+) -> dict[str, Any]:
+    """Return the content of ``run.json``."""
+    mask, mask_files = _region(masker.mask, "mask", ("all", "mni"))
+    reference, reference_files = _region(masker.reference, "reference", ("none", "global", "pons"))
+    files = scans + mask_files + reference_files
+    checksums = Parallel(n_jobs, require="sharedmem")(delayed(Scan.checksum)(s) for s in files)
+    inputs = [
+        {"name": _absolute(scan.name), "sha256": checksum}
+        for scan, checksum in zip(files, checksums, strict=True)
+    ]
+    if cohort.source and cohort.source.is_file():
+        checksum = hashlib.sha256(cohort.source.read_bytes()).hexdigest()
+        inputs.insert(0, {"name": str(cohort.source), "sha256": checksum})
+    return {
+        "created_by": PACKAGE,
+        "synthetic": any(scan.is_synthetic for scan in scans),
+        "seed": seed,
+        "settings": {
+            "classes": np.array(cohort.classes).tolist(),
+            "label_column": cohort.label_column,
+            "scan_selection": cohort.selection,
+            **design,
+            "mask": "all" if mask == "mni" and not space.is_mni else mask,
+            "reference": reference,
+            "smoothing_fwhm": float(space.smoothing_fwhm),
+            "average_frames": bool(masker.average_frames),
+            "shape": [int(length) for length in space.grid.shape],
+            "affine": space.grid.affine.tolist() if space.grid.in_mm else None,
+            "fdnn": {name: value for name, value in asdict(recipe).items() if name != "seed"},
+        },
+        "versions": {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
+        "inputs": inputs,
+    }
+
+
+def _region(
+    choice: ImageLike | None, role: str, keywords: tuple[str, ...]
+) -> tuple[str, list[Scan]]:
+    """Return a mask or reference setting in words, and its image if it has one."""
+    if choice is None:
+        return keywords[0], []
+    if any(is_keyword(choice, keyword) for keyword in keywords):
+        return str(choice).lower(), []
+    scan = open_scan(choice, f"{role} image")
+    return _absolute(scan.name), [scan]
+
+
+def _absolute(name: str) -> str:
+    return os.fspath(Path(name).absolute()) if Path(name).is_file() else name

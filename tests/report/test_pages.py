@@ -1,0 +1,40 @@
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from fdnn_neuro import run_study
+
+
+def test_the_page_is_self_contained_and_has_every_part(study):
+    page = str(study.generate_report())
+    addresses = re.findall(r'(?:src|href)="(.{5})', page)
+    assert set(addresses) == {"data:"} and "url(" not in page
+    assert page.count("<img") == 3 + 2 * 4  # profile, means and boxes; then two for each view
+    volume = study.scores.query("view == 'volume'")["balanced_accuracy"].tolist()
+    assert f"balanced accuracy of {volume[0]:.2f}" in page and f"against {volume[1]:.2f}" in page
+    for text in ("Synthetic data", "z = −32 mm", "The slab z = 10:40 mm", "The whole volume"):
+        assert text in page
+
+
+def test_the_headline_is_never_the_best_slice(study):
+    slices = study.scores[study.scores["position_mm"].notna()]
+    first, *rest = str(replace(study, scores=slices)).split(". ")
+    assert "on 2 slices" in first and "optimistic" in rest[0]
+
+
+def test_users_text_stays_text(cohort, tmp_path):
+    classes = ("=1+1", "<script>$\\bad{$")
+    hostile = replace(
+        cohort,
+        labels=np.where(cohort.labels == "AD", classes[1], classes[0]),
+        subjects=np.char.add("@<script>", cohort.subjects),
+        classes=classes,
+    )
+    run_study(hostile, "z=34", cv=3).save(tmp_path)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "<script>" not in page and "&lt;script&gt;" in page
+    saved = pd.read_csv(tmp_path / "predictions.tsv", sep="\t")
+    assert set(saved["label"]) == {"'=1+1", classes[1]}
+    assert saved["subject"].str.startswith("'@").all()

@@ -1,0 +1,53 @@
+from dataclasses import replace
+
+import nibabel as nib
+import numpy as np
+import pytest
+
+from fdnn_neuro import check_cohort, run_study
+from fdnn_neuro.datasets import make_pet_cohort
+
+
+def test_planted_faults_among_124_are_found_and_no_clean_scan_is_flagged(altered):
+    phantom = make_pet_cohort(voxel_size=4, random_state=1)
+    assert check_cohort(phantom).flagged.empty
+    imgs, affine = phantom.imgs, phantom.imgs[0].affine
+    imgs[10] = nib.Nifti1Image(np.roll(imgs[10].dataobj, 1, axis=1), affine)
+    imgs[20] = nib.Nifti1Image(imgs[20].dataobj[..., ::-1], affine)
+    imgs[30] = altered(imgs[30], np.s_[..., -9:], 0)
+    imgs[40] = nib.as_closest_canonical(nib.Nifti1Image(imgs[50].dataobj * 3, affine))
+    check = check_cohort(phantom)
+    assert check.flagged["flags"].to_dict() == {
+        10: "unlike the other scans",
+        20: "unlike the other scans",
+        30: "part of the brain is cut off",
+        40: "the same image as sub-051 (sub-051_M000)",
+        50: "the same image as sub-041 (sub-041_M000)",
+    }
+    assert len(check.problems) == 1 and len(check.thumbnails) == 6
+    assert "Flagged scans: 5 of 124" in str(check.generate_report())
+
+
+def test_one_person_under_two_ids_is_flagged_and_repeat_visits_are_not():
+    phantom = make_pet_cohort(10, 10, n_visits=2, voxel_size=4)
+    check = check_cohort(phantom)
+    assert check.flagged.empty and "People with repeat scans: 20" in str(check)
+    subjects = phantom.subjects.copy()
+    subjects[1] = "other"
+    flags = check_cohort(replace(phantom, subjects=subjects)).flagged["flags"]
+    assert flags.index.tolist() == [0, 1] and flags.str.startswith("perhaps the same").all()
+
+
+def test_the_class_table_counts_people(cohort):
+    row = check_cohort(cohort).classes.set_index("class").loc["AD"]
+    patients = cohort.table.query("label == 'AD'")
+    assert (row["people"], row["scans"]) == (24, 24)
+    assert row["age"].startswith(f"{patients['age'].mean():.1f} ± {patients['age'].std():.1f}")
+    assert f"F ({np.sum(patients['sex'] == 'F')})" in row["sex"] and "901 (" in row["site"]
+
+
+def test_a_study_names_its_flagged_scans(cohort, altered):
+    imgs = [altered(cohort.imgs[0], np.s_[..., 15:], np.nan), *cohort.imgs[1:]]
+    with pytest.warns(UserWarning, match="sub-001: part of the brain is cut off"):
+        study = run_study(replace(cohort, imgs=imgs), "z=34", cv=3)
+    assert "Flagged scans that are in these results: 1" in str(study.generate_report())

@@ -1,0 +1,55 @@
+import json
+from dataclasses import replace
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+import pytest
+
+from fdnn_neuro import PETMasker
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_the_files_hold_the_study(study, cohort, tmp_path):
+    study.save(tmp_path)
+    for name in ("scores", "predictions"):
+        saved = pd.read_csv(tmp_path / f"{name}.tsv", sep="\t")
+        pd.testing.assert_frame_equal(saved, getattr(study, name), check_dtype=False)
+    run = json.loads((tmp_path / "run.json").read_text())
+    assert run["synthetic"] and run["seed"] == 0 and run["settings"]["n_splits"] == 4
+    assert len({entry["sha256"] for entry in run["inputs"]}) == 40
+
+    arrays, is_ad = PETMasker().fit_transform(cohort.imgs), cohort.labels == "AD"
+    difference = nib.load(tmp_path / "maps" / "difference.nii.gz")
+    expected = arrays[is_ad].mean(0) - arrays[~is_ad].mean(0)
+    np.testing.assert_allclose(difference.get_fdata(), expected, atol=1e-5)
+    assert difference.get_data_dtype() == np.float32
+
+
+def test_a_failed_save_leaves_the_earlier_study_whole(study, tmp_path):
+    study.save(tmp_path)
+    before = contents(tmp_path)
+    with pytest.raises(AttributeError):
+        replace(study, run=study.run | {"seed": 9}, maps=study.maps | {"last": None}).save(tmp_path)
+    assert contents(tmp_path) == before
+
+
+def test_a_new_study_leaves_no_stale_map(study, tmp_path):
+    study.save(tmp_path)
+    replace(study, maps={k: v for k, v in study.maps.items() if k != "planted_deficit"}).save(
+        tmp_path
+    )
+    assert len(list((tmp_path / "maps").iterdir())) == 4
+
+
+def test_others_files_are_never_replaced(study, tmp_path):
+    (tmp_path / "scores.tsv").write_text("mine")
+    with pytest.raises(FileExistsError, match="no study wrote it"):
+        study.save(tmp_path)
+    as_input = replace(study, run=study.run | {"inputs": [{"name": str(tmp_path / "scores.tsv")}]})
+    with pytest.raises(FileExistsError, match="is an input"):
+        as_input.generate_report().save_as_html(tmp_path / "scores.tsv")
+    assert contents(tmp_path) == {tmp_path / "scores.tsv": b"mine"}

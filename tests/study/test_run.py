@@ -1,0 +1,168 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import model_selection as ms
+
+from fdnn_neuro import FDNNDecoder, PETMasker, load_cohort, run_study
+from fdnn_neuro.datasets import make_pet_cohort
+from fdnn_neuro.study.crossvalidation import CrossValidation
+from fdnn_neuro.study.folds import make_folds, permute_labels
+
+pytestmark = pytest.mark.filterwarnings("ignore:These scans are flagged")
+
+
+@pytest.fixture(scope="module")
+def repeats():
+    return make_pet_cohort(12, 9, n_visits=3, voxel_size=8)
+
+
+def assert_folds_match_decoders(study, cohort, view, **options):
+    ours = study.predictions.query("view == @view and model == 'fdnn'")
+    for split, (train, test) in enumerate(study.folds[:2]):
+        decoder = FDNNDecoder(view=view, **options)
+        decoder.fit([cohort.imgs[i] for i in train], cohort.labels[train], cohort.subjects[train])
+        held_out, own = [cohort.imgs[i] for i in test], ours[ours["split"] == split]
+        # The decoder's sorted classes end in EMCI; the study's positive class is AD.
+        np.testing.assert_allclose(own["decision"], -decoder.decision_function(held_out), atol=1e-3)
+        assert own["predicted"].tolist() == decoder.predict(held_out).tolist()
+
+
+@pytest.mark.parametrize("view", ["z=-32", "z=34", "z=10:40", "volume"])
+def test_a_fold_gives_the_decisions_of_a_decoder_fitted_on_it(study, cohort, view):
+    assert_folds_match_decoders(study, cohort, view)
+
+
+@pytest.mark.parametrize("n_cut", [1, 15])
+def test_the_same_with_gaps_repeat_visits_and_other_settings(repeats, altered, n_cut):
+    imgs = list(repeats.imgs)
+    for row in np.flatnonzero(repeats.labels == "AD")[:n_cut]:
+        imgs[row] = altered(imgs[row], np.s_[..., 12:], np.nan)
+    cohort = replace(repeats, imgs=imgs)
+    options = {"smoothing_fwhm": 8, "selection": "holdout", "random_state": 5}
+    study = run_study(cohort, ["z=6", "volume"], cv=3, progress=False, **options)
+    for view in ("z=6", "volume"):
+        assert_folds_match_decoders(study, cohort, view, **options)
+
+
+def test_a_held_out_scan_changes_no_other_prediction(study, cohort, altered):
+    train, test = study.folds[0]
+    imgs, labels = list(cohort.imgs), cohort.labels.copy()
+    imgs[test[0]] = altered(imgs[test[0]], np.s_[:12], 1e6)
+    labels[test] = labels[test][::-1]
+    changed = run_study(replace(cohort, imgs=imgs, labels=labels), "volume", cv=[(train, test)])
+    for model in ("fdnn", "linear"):
+        before, after = (
+            s.predictions.query(f"view == 'volume' and split == 0 and model == '{model}'")[
+                "decision"
+            ]
+            for s in (study, changed)
+        )
+        np.testing.assert_allclose(after[1:], before[1:], atol=1e-6)
+        assert after.iloc[0] != pytest.approx(before.iloc[0], abs=1e-3)
+
+
+def test_the_default_sweep_peaks_at_the_planted_deficit():
+    study = run_study(make_pet_cohort(voxel_size=6), cv=5, progress=False)
+    scores = study.scores.query("model == 'fdnn'").set_index("view")
+    assert len(scores) > 20 and set(study.scores["model"]) == {"fdnn", "linear"}
+    best = scores.dropna(subset="position_mm").nlargest(3, "balanced_accuracy")
+    assert best["position_mm"].between(20, 46).all()
+    assert 0.75 < scores.loc["volume", "balanced_accuracy"] < 0.95
+
+
+def test_repeat_scans_and_cut_off_scans_are_no_signal(altered):
+    accuracies = []
+    for seed in range(6):
+        null = make_pet_cohort(16, 10, effect=0, n_visits=3, voxel_size=8, random_state=seed)
+        for row in np.flatnonzero(null.labels == "AD"):
+            null.imgs[row] = altered(null.imgs[row], np.s_[..., :4], 0)
+        scores = run_study(null, ["z=-34", "z=30", "volume"], cv=5, progress=False).scores
+        accuracies.append(scores["balanced_accuracy"])
+    assert np.abs(np.mean(accuracies, axis=0) - 0.5).max() < 0.12
+
+
+def test_sensitivity_is_that_of_the_second_class(study, cohort):
+    swapped = run_study(replace(cohort, classes=("AD", "EMCI")), "z=-32", cv=4).scores
+    scores = study.scores.query("view == 'z=-32'")
+    found = study.predictions.query("view == 'z=-32' and model == 'fdnn' and label == 'AD'")
+    assert scores["sensitivity"].iloc[0] == pytest.approx(np.mean(found["predicted"] == "AD"))
+    np.testing.assert_allclose(swapped[["specificity", "auc"]], scores[["sensitivity", "auc"]])
+
+
+def test_threads_and_row_order_do_not_change_the_folds(study, cohort):
+    again = run_study(cohort, ["z=-32", "z=34"], cv=4, n_jobs=1, progress=False)
+    pd.testing.assert_frame_equal(again.scores, study.scores.head(4))
+    backwards = replace(cohort, labels=cohort.labels[::-1], subjects=cohort.subjects[::-1])
+    for one, other in zip(study.folds, make_folds(backwards, 4, 0)[0], strict=True):
+        assert set(cohort.subjects[one.test]) == set(backwards.subjects[other.test])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "cv",
+    [
+        None,
+        3,
+        ms.KFold(3, shuffle=True, random_state=0),
+        ms.StratifiedShuffleSplit(4, test_size=0.3, random_state=0),
+        ms.LeaveOneOut(),
+        ms.StratifiedGroupKFold(3),
+        ms.LeaveOneGroupOut(),
+        ms.PredefinedSplit(np.arange(63) // 3 % 3),
+    ],
+)
+def test_any_splitter_keeps_people_whole(repeats, cv):
+    folds, _ = make_folds(repeats, cv, 0)
+    assert len(folds) >= 3
+    for train, test in folds:
+        assert not set(repeats.subjects[train]) & set(repeats.subjects[test])
+        assert sorted([*train, *test]) == list(range(63))
+
+
+def test_a_splitter_gives_its_usual_folds_when_each_person_has_one_scan(cohort):
+    cv = ms.StratifiedKFold(4, shuffle=True, random_state=3)
+    unsorted = replace(cohort, subjects=cohort.subjects[::-1])
+    np.testing.assert_equal(
+        [tuple(fold) for fold in make_folds(unsorted, cv, 0)[0]],
+        list(cv.split(cohort.labels, cohort.labels)),
+    )
+
+
+def test_permutations_move_whole_people_and_find_only_real_signal(cohort, repeats):
+    people, signs = np.arange(63) // 3, np.where(repeats.labels == "AD", 1, -1)
+    shuffles = permute_labels(signs, people, make_folds(repeats, 3, 0)[0], 20, 0)
+    assert len(np.unique(shuffles, axis=0)) == 21 and (shuffles.sum(axis=1) == signs.sum()).all()
+    assert not np.ptp(shuffles.reshape(21, -1, 3), axis=2).any()
+
+    scores = run_study(cohort, ["z=34", "z=70"], cv=4, n_permutations=39, progress=False).scores
+    assert scores["p_value"][:2].tolist() == [1 / 40] * 2
+    assert (scores["p_value"][2:] > 0.05).all()
+
+
+def test_a_2d_cohort_has_one_view_and_claims_no_geometry(cohort, tmp_path):
+    for subject, image in zip(
+        cohort.subjects, PETMasker(view="z=34").fit_transform(cohort.imgs), strict=True
+    ):
+        np.save(tmp_path / f"{subject}.npy", image)
+    study = run_study(load_cohort(cohort.table[["subject", "label"]], tmp_path), cv=4)
+    assert study.scores["view"].tolist() == ["slice"] * 2
+    assert study.scores["balanced_accuracy"].min() > 0.8
+    assert " mm" not in str(study.generate_report())
+
+
+def test_faults_are_refused_before_any_training(cohort, repeats, monkeypatch):
+    monkeypatch.setattr(CrossValidation, "run", lambda *_: pytest.fail("training began"))
+    few = np.where(np.arange(40) < 4, "EMCI", "AD")
+    for given, options, message in [
+        (replace(cohort, labels=few), {}, "Too few subjects: 4 EMCI and 36 AD"),
+        (replace(cohort, labels=np.full(40, "AD")), {}, "two classes"),
+        (replace(cohort, subjects=np.full(40, "p")), {}, "in both classes"),
+        (replace(cohort, imgs=cohort.imgs[:1] + cohort.imgs[:-1]), {}, "sub-001 and sub-002 have"),
+        (cohort, {"views": ["z=200", "top"]}, "(?s)outside the images.*Unknown view"),
+        (cohort, {"n_permutations": -1}, "n_permutations"),
+        (repeats, {"cv": [(np.arange(1, 63), [0])]}, "sub-001 on both sides"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            run_study(given, **options)

@@ -1,0 +1,83 @@
+import hashlib
+import json
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from fdnn_neuro import datasets
+from fdnn_neuro.cli import main
+
+SMALL = partial(datasets.make_pet_cohort, 8, 6, voxel_size=8)
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    return SMALL(output_dir=tmp_path_factory.mktemp("phantom")).source
+
+
+def test_study_writes_its_files(table, tmp_path):
+    result = invoke("study", table, "--view", "paper", "--reference", "pons", "--out", tmp_path)
+    assert result.exit_code == 0 and "In synthetic scans of 14 people" in result.stdout
+    written = {path.name for path in tmp_path.iterdir()}
+    assert written == {"report.html", "scores.tsv", "predictions.tsv", "run.json", "maps"}
+    views = pd.read_csv(tmp_path / "scores.tsv", sep="\t")["view"].unique().tolist()
+    assert views == ["z=-42", "z=-32", "z=-22", "z=-12", "z=-2", "z=-50:-2"]
+    run = json.loads((tmp_path / "run.json").read_text())
+    assert run["settings"]["reference"] == "pons" and len(run["inputs"]) == 15
+    for entry in run["inputs"]:
+        assert entry["sha256"] == hashlib.sha256(Path(entry["name"]).read_bytes()).hexdigest()
+
+
+def test_demo_runs_twice_into_one_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(datasets, "make_pet_cohort", SMALL)
+    for view in ("z=30", "volume"):
+        assert invoke("demo", "--view", view, "--out", tmp_path).exit_code == 0
+        assert set(pd.read_csv(tmp_path / "scores.tsv", sep="\t")["view"]) == {view}
+
+
+def test_check_reports_and_fails_only_on_what_a_study_would_refuse(tmp_path):
+    phantom = SMALL(output_dir=tmp_path / "adni", layout="adni")
+    result = invoke("check", phantom.source, "--images", tmp_path / "adni" / "ADNI")
+    assert result.exit_code == 0 and "Flagged scans: 0 of 14" in result.stdout
+    Path(phantom.imgs[0]).write_bytes(Path(phantom.imgs[1]).read_bytes())
+    result = invoke("check", phantom.source, "--out", tmp_path)
+    assert result.exit_code == 1 and "have the same image" in result.stderr
+    assert "Flagged scans: 2 of 14" in (tmp_path / "check.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--label", "outcome"], "no column 'outcome'"),
+        (["--classes", "CN", "AD"], "No row has the label 'CN'"),
+        (["--pattern", "sub-00[1-7]*"], "Too few subjects"),
+        (["--view", "z=120"], "outside the images"),
+        (["--mask", "absent.nii"], "absent.nii: no such file"),
+        (["--images", "absent"], "no such folder"),
+        (["--column", "subject"], "ROLE=NAME"),
+    ],
+)
+def test_a_fault_is_a_message_and_writes_nothing(table, tmp_path, options, message):
+    result = invoke("study", table, *options, "--out", tmp_path / "out")
+    assert result.exit_code != 0 and message in result.stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_table_is_never_overwritten(table, tmp_path):
+    (tmp_path / "scores.tsv").write_bytes(table.read_bytes())
+    result = invoke("study", tmp_path / "scores.tsv", "--images", table.parent, "--out", tmp_path)
+    assert result.exit_code == 1 and "is an input" in result.stderr
+
+
+def test_importing_the_command_line_stays_light():
+    code = "import sys, fdnn_neuro.cli; print({'numpy', 'torch'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

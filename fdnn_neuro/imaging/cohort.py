@@ -185,6 +185,7 @@ def _by_role(cells: pd.DataFrame, found: dict[str, str], is_adni: bool) -> pd.Da
     """Return a column for every role, empty where the table has none."""
     rows = pd.DataFrame({role: cells[column] for role, column in found.items()}, dtype=object)
     rows = rows.mask(rows.map(cols.is_blank), "").reindex(columns=cols.USUAL_NAMES, fill_value="")
+    rows["subject"] = rows["subject"].map(cols.whole_number)
     rows["tracer"], rows["level"] = rows["tracer"].map(tracer_name), ""
     if is_adni:
         described = rows["description"].map(split_description)
@@ -245,7 +246,10 @@ def _tidy_table(rows: pd.DataFrame, others: pd.DataFrame, classes: tuple) -> pd.
             "date": rows["date"],
             "age": cols.parse_ages(rows["age"]),
             "sex": cols.parse_sexes(rows["sex"]),
-            "site": [row.site or adni_subject(row.subject)[:3] for row in rows.itertuples()],
+            "site": [
+                cols.whole_number(row.site) or adni_subject(row.subject)[:3]
+                for row in rows.itertuples()
+            ],
         }
     )
     table = table.mask(table == "").dropna(axis=1, how="all")

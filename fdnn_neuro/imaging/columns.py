@@ -1,9 +1,10 @@
 """Recognise a table's columns, and read the values that people type into them."""
 
 import re
+import unicodedata
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 
-import numpy as np
 import pandas as pd
 
 # The usual names for each role, as ``simplify`` spells them, in order of preference.
@@ -23,6 +24,11 @@ USUAL_NAMES = {
     "site": "site siteid centre center",
 }
 _BLANKS = {"", "n/a", "na", "nan", "null", "#n/a", ".", "?"}
+
+
+def tidy(text: str) -> str:
+    """Return ``text`` without padding, and with one spelling of each accented letter."""
+    return unicodedata.normalize("NFC", text).replace("\0", "").strip()
 
 
 def simplify(name: object) -> str:
@@ -53,7 +59,9 @@ def find_columns(
             raise ValueError(f"The table has no column {named[role]!r} for the {role}. {listing}")
         if not matches:
             continue
-        if len(set(matches)) < len(matches):
+        if role != "label":  # otherwise the content decides between the usual names
+            matches = [c for c in matches if simplify(c) == simplify(matches[0])]
+        if len(set(map(simplify, matches))) < len(matches):
             raise ValueError(f"The table has two {role} columns of one name. Rename one. {listing}")
         found[role] = _choose_label(table[matches], classes) if role == "label" else matches[0]
     if "label" not in found:
@@ -73,13 +81,24 @@ def is_blank(cell: object) -> bool:
 
 def label_key(label: object) -> str:
     """Return what two spellings of one label share: "ad" and " AD ", or 1 and "1.0"."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(str(label).casefold().split()))
+    return whole_number(" ".join(tidy(str(label)).casefold().split()))
 
 
-def parse_ages(cells: Iterable[str]) -> list[float]:
-    """Read ages such as "71,5" and "89+"; anything else is NaN."""
-    matches = (re.fullmatch(r">?=?\s*(\d{1,3}(?:[.,]\d+)?)\s*(?:\+|y\w*)?", c, re.I) for c in cells)
-    return [float(match[1].replace(",", ".")) if match else np.nan for match in matches]
+def whole_number(cell: str) -> str:
+    """Drop the ".0" that pandas and spreadsheets add to codes."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell)
+
+
+def parse_ages(cells: pd.Series) -> pd.Series:
+    """Read ages such as "71,5", "89+" and "70 y"; warn of any other text, which is missing."""
+    bare = cells.str.replace(r"^>=?|\s*(\+|[yY]\w*)$", "", regex=True).str.replace(",", ".")
+    ages = pd.to_numeric(bare, errors="coerce").astype(float)
+    if len(unread := cells[ages.isna() & (cells != "")]):
+        warnings.warn(
+            f"{len(unread)} ages are not numbers and count as missing, such as {unread.iloc[0]!r}.",
+            stacklevel=4,
+        )
+    return ages
 
 
 def parse_sexes(cells: Iterable[str]) -> list[str]:

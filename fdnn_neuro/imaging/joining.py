@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from .columns import whole_number
 from .filenames import adni_subject, entities, extension, file_tracer, tracer_name
 from .scans import PICTURE_SUFFIXES
 from .search import ImageFolder
@@ -58,7 +59,7 @@ def _candidates(row: Row, folders: list[Path], folder: ImageFolder) -> tuple[lis
         remedy = "Correct the path, or give the folder with images (--images)."
         return folder.by_path(typed), f"{row['image']} does not exist in {folder.root}. {remedy}"
 
-    identifier = typed or row["image_id"]
+    identifier = whole_number(typed or row["image_id"])
     if identifier:
         files = folder.by_image_id(identifier)
     elif row["has_image_column"] or not row["subject"]:

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .gaps import find_gaps, fit_repair, rescaling
 from .preprocessing import Space, make_space, read_volumes
+from .problems import refuse
 from .scans import ImageLike, Images, Scan, open_scans
 from .views import resolve_views
 
@@ -103,7 +104,7 @@ class PETMasker(TransformerMixin, BaseEstimator):
         view, *others = resolve_views(self.view or whole, space.grid, space.mask)
         if others:
             raise ValueError(f"{self.view!r} is several views. Give one, or use run_study.")
-        volumes, _ = read_volumes(scans, space, self.n_jobs)
+        volumes = self._read(scans, space)
         repair, scales = fit_repair(
             volumes, find_gaps(volumes), np.arange(len(scans)), labels, space
         )
@@ -114,7 +115,7 @@ class PETMasker(TransformerMixin, BaseEstimator):
     def transform(self, X: Images) -> np.ndarray:
         """Return the scans ``X`` as float32 (n, *grid) in RAS order, zero outside the mask."""
         check_is_fitted(self)
-        volumes, _ = read_volumes(open_scans(X, self.average_frames), self._space, self.n_jobs)
+        volumes = self._read(open_scans(X, self.average_frames), self._space)
         scales = rescaling(volumes, self._repair.withheld, self._space)
         return self._repair.apply(np.ascontiguousarray(self._view.cut(volumes)), scales, self._view)
 
@@ -140,6 +141,11 @@ class PETMasker(TransformerMixin, BaseEstimator):
             np.copyto(self._view.cut(volume), array, where=mask)
             images.append(self._space.grid.to_image(volume))
         return images[0] if arrays.shape == mask.shape else images
+
+    def _read(self, scans: list[Scan], space: Space) -> np.ndarray:
+        reading = read_volumes(scans, space, self.n_jobs)
+        refuse(list(reading.misplaced.values()))
+        return reading.volumes
 
 
 def open_in_space(imgs: Images, masker: PETMasker) -> tuple[list[Scan], Space]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import prod
 from numbers import Real
 from statistics import median_low
+from typing import NamedTuple
 
 import numpy as np
 import psutil
@@ -25,6 +26,11 @@ _MNI_CENTRE = np.array([0, -17])
 _MNI_EXTENTS = np.array([[130, 160], [205, 245]])
 # In any other field of view, a scan's bright voxels must have this Dice overlap with the mask.
 _LEAST_OVERLAP = 0.85
+_NOT_MNI = (
+    "does not look normalised to MNI space: its field of view is no template's, and its brain "
+    "does not fit the MNI mask. Resampling is not registration, so normalise it first (SPM, "
+    "ANTs, Clinica), or give a mask in its own space."
+)
 # A reference mean must be this share of the region's mean absolute value, which rules out
 # z-scores and contrasts.
 _CLEARLY_POSITIVE = 0.5
@@ -90,18 +96,28 @@ def make_space(
     return Space(grid, voxels, make_reference(reference, voxels, grid), fwhm, is_mni, aspect)
 
 
-def read_volumes(
-    scans: Sequence[Scan], space: Space, n_jobs: int | None = -1, progress: bool = False
-) -> tuple[np.ndarray, np.ndarray]:
-    """Read scans in parallel.
+class Reading(NamedTuple):
+    """A cohort in memory.
 
-    Returns
-    -------
+    Attributes
+    ----------
     volumes : float32 ndarray of shape (n, x, y, z)
         Zero outside ``space.support``, and NaN where a scan lacks a voxel inside it.
     references : ndarray of shape (n,)
         The value by which each scan was divided.
+    misplaced : dict
+        A message for each row that is not in MNI space. Only a cohort check may go on with these.
     """
+
+    volumes: np.ndarray
+    references: np.ndarray
+    misplaced: dict[int, str]
+
+
+def read_volumes(
+    scans: Sequence[Scan], space: Space, n_jobs: int | None = -1, progress: bool = False
+) -> Reading:
+    """Read scans in parallel, and refuse all that cannot be used."""
     _check_kind(scans, _kind(space.grid))
     _check_proportions(scans, space.aspect)
     _check_memory(len(scans), space.grid)
@@ -112,11 +128,17 @@ def read_volumes(
             delayed(attempt)(_preprocess, scan, space, support, out)
             for scan, out in zip(scans, volumes, strict=True)
         )
-        references = settle(track(outcomes, "Reading scans", len(scans), progress))
-    return volumes, np.array(references)
+        references, fits = zip(
+            *settle(track(outcomes, "Reading scans", len(scans), progress)), strict=True
+        )
+    misplaced = {row: f"{scans[row].name}: {_NOT_MNI}" for row, fit in enumerate(fits) if not fit}
+    return Reading(volumes, np.array(references), misplaced)
 
 
-def _preprocess(scan: Scan, space: Space, support: np.ndarray, out: np.ndarray) -> float:
+def _preprocess(
+    scan: Scan, space: Space, support: np.ndarray, out: np.ndarray
+) -> tuple[float, bool]:
+    """Fill ``out``, and return the reference value and whether the scan fits the mask's space."""
     values = scan.read()
     lowest, highest = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
     if np.isinf([lowest, highest]).any():
@@ -127,15 +149,14 @@ def _preprocess(scan: Scan, space: Space, support: np.ndarray, out: np.ndarray) 
         values = np.where(values == 0, np.nan, values)
 
     values = resample(values, scan.grid, space.grid)
-    if space.is_mni and not _has_mni_box(scan.grid):
-        _check_overlap(values, space.mask, scan.name)
+    fits = not space.is_mni or _has_mni_box(scan.grid) or _overlaps(values, space.mask)
     if space.smoothing_fwhm:
         values = smooth(values, space.smoothing_fwhm, space.grid.spacing)
     np.copyto(out, values, where=support)
-    if np.isnan(out).sum() >= support.sum():
+    if np.count_nonzero(np.isnan(out)) == np.count_nonzero(support):
         raise ValueError(f"{scan.name}: has no data inside the mask. Check that it is normalised.")
     if space.reference is None:
-        return 1.0
+        return 1.0, fits
     divisor = reference_mean(out[space.reference])
     if np.isnan(divisor):
         raise ValueError(
@@ -143,7 +164,7 @@ def _preprocess(scan: Scan, space: Space, support: np.ndarray, out: np.ndarray) 
             "scale the scan. Choose another reference, or 'none' for images that are not uptake."
         )
     out /= np.float32(divisor)
-    return divisor
+    return divisor, fits
 
 
 def reference_mean(region: np.ndarray) -> float:
@@ -169,15 +190,10 @@ def _has_mni_box(grid: Grid) -> bool:
     return bool(np.all(is_usual | (extents == 0)))
 
 
-def _check_overlap(values: np.ndarray, mask: np.ndarray, name: str) -> None:
+def _overlaps(values: np.ndarray, mask: np.ndarray) -> bool:
     values = np.nan_to_num(values)
     bright = values > values[mask].mean() / 2
-    if 2 * np.sum(bright & mask) < _LEAST_OVERLAP * (bright.sum() + mask.sum()):
-        raise ValueError(
-            f"{name}: does not look normalised to MNI space: its field of view is no template's, "
-            "and its brain does not fit the MNI mask. Resampling is not registration, so "
-            "normalise it first (SPM, ANTs, Clinica), or give a mask in its own space."
-        )
+    return bool(2 * np.sum(bright & mask) >= _LEAST_OVERLAP * (bright.sum() + mask.sum()))
 
 
 def _kind(grid: Grid) -> str:

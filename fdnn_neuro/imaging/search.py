@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
-from .columns import simplify
+from .columns import simplify, tidy
 from .filenames import adni_image_id, entities, extension, stem
 
 _MOST_WORDS_IN_ID = 6
@@ -26,7 +26,7 @@ class ImageFolder:
         is_absolute = bool(PureWindowsPath(typed).root)
         found = []
         for file in self._index.get(("name", parts[-1]), []):
-            own = PurePosixPath(file.relative_to(self.root).as_posix().casefold()).parts
+            own = PurePosixPath(self._relative(file).as_posix().casefold()).parts
             shared = len(own) if is_absolute else len(parts)
             if parts[-shared:] == own[-shared:]:
                 found.append(file)
@@ -46,6 +46,9 @@ class ImageFolder:
         keys = [("bids", bids_label), ("file", words), ("folder", words)]
         return next((self._index[key] for key in keys if key in self._index), [])
 
+    def _relative(self, file: Path) -> Path:
+        return Path(tidy(str(file.relative_to(self.root))))
+
     @cached_property
     def _has_adni_ids(self) -> bool:
         return any(kind == "adni" for kind, _ in self._index)
@@ -54,7 +57,7 @@ class ImageFolder:
     def _index(self) -> dict[tuple[str, str], list[Path]]:
         index = defaultdict(list)
         for file in _walk(self.root):
-            for key in set(_keys(file.relative_to(self.root))):
+            for key in set(_keys(self._relative(file))):
                 index[key].append(file)
         return dict(index)
 

@@ -11,12 +11,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
+from bs4 import UnicodeDammit
 from nibabel.spatialimages import SpatialImage
 
-from .columns import simplify
+from .columns import simplify, tidy
 from .problems import refuse
 
 MAX_TABLE_BYTES = 100_000_000
@@ -48,19 +48,15 @@ def read_table(table: str | os.PathLike | pd.DataFrame, known: set[str]) -> pd.D
 
 
 def _read_delimited(path: Path, known: set[str]) -> pd.DataFrame:
-    decoded = charset_normalizer.from_path(
-        path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1, preemptive_behaviour=False
-    ).best()
-    if decoded is None:
-        raise ValueError(f"{path}: is not text in a known encoding. Save it as CSV UTF-8.")
-    text = str(decoded).removeprefix("\ufeff")
+    # A byte-order mark decides; else UTF-8; else what Excel writes on Western Windows.
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
 
     def split(separator: str, n_title_rows: int | None = None) -> Iterable[list[str]]:
         """Yield rows; below the title an unclosed quote, which would swallow rows, is an error."""
         lines = io.StringIO(text, newline="")
         reader = partial(csv.reader, lines, delimiter=separator, skipinitialspace=True)
         rows = chain(islice(reader(), n_title_rows), reader(strict=True))
-        return ([cell.strip() for cell in row] for row in rows)
+        return ([tidy(cell) for cell in row] for row in rows)
 
     try:
         headers = {separator: _find_header(split(separator), known) for separator in _SEPARATORS}
@@ -158,4 +154,4 @@ def _text(value: Any) -> Any:
         return value
     if pd.isna(value) is True:
         return ""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+    return tidy(str(int(value) if isinstance(value, float) and value.is_integer() else value))

@@ -54,7 +54,7 @@ def plot_slice_profile(
     _draw_outline(outline, maps, "xyz".index(axis))
     # Make the outline's panel as wide as true proportions need, within reason.
     share = np.clip(3.5 / outline.get_data_ratio() / 8.9, 0.2, 0.6)
-    outline.get_gridspec().set_width_ratios([share, 1 - share])  # type: ignore[union-attr]
+    outline.get_gridspec().set_width_ratios([share, 1 - share])
     figure.subplots_adjust()
 
     for model, own in slices.groupby("model", sort=False):
@@ -184,15 +184,20 @@ def _of_views(predictions: pd.DataFrame, views: Sequence[str]) -> pd.DataFrame:
 
 def _draw_outline(axes: Axes, maps: Mapping[str, nib.Nifti1Image], up: int) -> None:
     """Draw the brain from the side (from above, for slices along x), with axis ``up`` upright."""
-    mask, grid = unpack(maps["mask"])
+    _, grid = unpack(maps["mask"])
     through = 2 if up == 0 else 0
     across = 3 - up - through
-    mean = np.where(mask > 0, unpack(maps["mean_negative"])[0], np.nan).transpose(
-        through, up, across
-    )
+    mean = np.nan_to_num(unpack(maps["mean_negative"])[0] + unpack(maps["mean_positive"])[0])
     extent = (*edges(grid, across), *edges(grid, up))
     middle = np.abs(grid.positions(through) - 6).argmin()  # beside the fissure, not in it
-    axes.imshow(mean[middle], "Greys", origin="lower", extent=extent, alpha=0.45, aspect="auto")
+    axes.imshow(
+        mean.transpose(through, up, across)[middle],
+        "Greys",
+        origin="lower",
+        extent=extent,
+        alpha=0.45,
+        aspect="auto",
+    )
 
     def draw_shadow(volume: np.ndarray, colour: str) -> None:
         shadow = volume.transpose(through, up, across).any(axis=0)
@@ -201,7 +206,7 @@ def _draw_outline(axes: Axes, maps: Mapping[str, nib.Nifti1Image], up: int) -> N
                 shadow, [0.5], colors=colour, linewidths=1.2, origin="lower", extent=extent
             )
 
-    draw_shadow(mask, GREY)
+    draw_shadow(mean != 0, GREY)
     if (
         "planted_deficit" in maps
         and (planted := np.nan_to_num(unpack(maps["planted_deficit"])[0])).any()

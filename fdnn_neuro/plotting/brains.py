@@ -108,7 +108,7 @@ def plot_scans(
     Parameters
     ----------
     images : dict of images
-        Scans by caption, such as ``CohortCheck.thumbnails``. The first sets the grey scale.
+        Scans by caption, such as ``CohortCheck.thumbnails``. Each has its own grey scale.
     mask_img : image
         The mask, on the same grid.
     figure : Figure, optional
@@ -123,7 +123,6 @@ def plot_scans(
     names = ["slice"] if grid.is_flat else [central_slice(mask, grid, axis) for axis in range(3)]
     slices = resolve_views(names, grid, mask)
     volumes = [unpack(image)[0] for image in images.values()]
-    low, high = _limits(volumes[0][mask])
     n_columns = min(len(images), 7)
     n_rows = -(-len(images) // n_columns)
     height = n_rows * (len(slices) * _PANEL_INCHES + 0.25) + 0.2
@@ -134,6 +133,7 @@ def plot_scans(
     for number, (caption, volume) in enumerate(zip(images, volumes, strict=True)):
         panels = blocks[number].subgridspec(len(slices), 1, hspace=0.03).subplots(squeeze=False)
         panels[0, 0].set_title(caption, y=1, size=8)
+        low, high = _limits(volume[mask])
         for axes, view in zip(panels[:, 0], slices, strict=True):
             inside, plane = view.cut(mask), view.cut(volume)
             lacking = np.where(inside & np.isnan(plane), 1, np.nan)

@@ -11,9 +11,9 @@ import pandas as pd
 from ..imaging import Cohort, PETMasker
 from ..imaging.gaps import find_gaps, uneven_gaps
 from ..imaging.masker import open_in_space
-from ..imaging.preprocessing import Space, read_volumes
+from ..imaging.preprocessing import Reading, Space, read_volumes
 from ..imaging.quality import assess_scans
-from ..imaging.scans import SYNTHETIC_MARK
+from ..imaging.scans import SYNTHETIC_MARK, Scan
 from ..imaging.selection import tally
 from ..report import Report, render_check
 
@@ -94,14 +94,13 @@ def check_cohort(cohort: Cohort, *, progress: bool = True, **preprocessing: Any)
     """
     masker = PETMasker(**preprocessing)
     scans, space = open_in_space(cohort.imgs, masker)
-    volumes, references = read_volumes(scans, space, masker.n_jobs, progress)
-    return inspect(cohort, volumes, references, space, any(scan.is_synthetic for scan in scans))
+    return inspect(cohort, scans, read_volumes(scans, space, masker.n_jobs, progress), space)
 
 
-def inspect(
-    cohort: Cohort, volumes: np.ndarray, references: np.ndarray, space: Space, is_synthetic: bool
-) -> CohortCheck:
+def inspect(cohort: Cohort, headers: list[Scan], reading: Reading, space: Space) -> CohortCheck:
     """Check a cohort that is already in memory."""
+    volumes, references, misplaced = reading
+    is_synthetic = any(scan.is_synthetic for scan in headers)
     subjects, labels = np.asarray(cohort.subjects), np.asarray(cohort.labels)
     names = cohort.table["image"].tolist()
     measures, pairs = assess_scans(volumes, subjects, space)
@@ -109,7 +108,9 @@ def inspect(
         ["part of the brain is cut off"] * row.cut_off + ["unlike the other scans"] * row.unlike
         for row in measures.itertuples()
     ]
-    problems = []
+    problems = list(misplaced.values())
+    for row in misplaced:
+        flags[row].append("not in MNI space")
     for first, second, identical in pairs.itertuples(index=False):
         relation = "the same image as" if identical else "perhaps the same person as"
         for row, other in ((first, second), (second, first)):

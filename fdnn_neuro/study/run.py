@@ -105,8 +105,8 @@ def run_study(
     scans, space = open_in_space(cohort.imgs, masker)
     chosen = resolve_views(views, space.grid, space.mask)
 
-    volumes, references = read_volumes(scans, space, n_jobs, progress)
-    check = inspect(cohort, volumes, references, space, any(scan.is_synthetic for scan in scans))
+    reading = read_volumes(scans, space, n_jobs, progress)
+    volumes, check = reading.volumes, inspect(cohort, scans, reading, space)
     refuse(check.problems)
     if len(check.flagged):
         listed = "".join(f"\n  {s['subject']}: {s['flags']}" for _, s in check.flagged.iterrows())

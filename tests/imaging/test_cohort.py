@@ -26,7 +26,8 @@ def names(cohort):
 
 
 def adni_file(person, number, prefix="w"):
-    return f"ADNI/{person}/Coreg,_Avg/2012/I{number}/{prefix}ADNI_{person}_PT_Coreg,_Avg_S1_I{number}.nii"
+    name = f"{prefix}ADNI_{person}_PT_Coreg,_Avg_S1_I{number}.nii"
+    return f"ADNI/{person}/Coreg,_Avg/2012/I{number}/{name}"
 
 
 @pytest.fixture

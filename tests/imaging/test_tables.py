@@ -55,6 +55,8 @@ def assert_is_clean(cohort, folder):
         CLEAN.replace("AD", " ad ").replace("EMCI", "Emci"),
         CLEAN.replace("89", "89+").replace(",,", ",n/a,").replace(",F", ",female"),
         CLEAN.replace("pet/", "pet\\"),
+        CLEAN.replace("ë", "e\u0308").replace("008", "008\0").replace("71.5", "7.15E+01"),
+        CLEAN.replace("\n7,", "\n7.0,"),
         CLEAN.replace("pet/", "C:\\Users\\lab\\pet\\"),
         CLEAN.replace("pet/a.nii", "PET/A.NII"),
         CLEAN.replace("pet/", "").replace(".nii", ""),
@@ -72,6 +74,15 @@ def test_a_table_as_people_type_it_gives_the_same_cohort(folder, text):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_encodings(folder, encoding):
     assert_is_clean(load(folder, CLEAN, encoding), folder)
+
+
+def test_utf8_is_never_taken_for_another_encoding(folder):
+    assert "辫焊掂大" in load(folder, CLEAN.replace("AD", "辫焊掂大")).classes
+
+
+def test_an_unreadable_age_is_named(folder):
+    with pytest.warns(UserWarning, match="1 ages are not numbers.*'old'"):
+        assert load(folder, CLEAN.replace("89", "old")).table["age"].count() == 1
 
 
 def test_a_workbook_with_notes_a_title_and_padded_numbers(folder):

@@ -28,6 +28,16 @@ def test_planted_faults_among_124_are_found_and_no_clean_scan_is_flagged(altered
     assert "Flagged scans: 5 of 124" in str(check.generate_report())
 
 
+def test_a_scan_with_a_wrong_origin_is_shown_by_the_check_and_refused_by_a_study(cohort):
+    moved = nib.Nifti1Image(
+        cohort.imgs[0].dataobj, cohort.imgs[0].affine + 24 * np.eye(4, k=2) * [0, 0, 0, 1]
+    )
+    faulty = replace(cohort, imgs=[moved, *cohort.imgs[1:]])
+    assert "not in MNI space" in check_cohort(faulty).flagged["flags"][0]
+    with pytest.raises(ValueError, match="image 1: does not look normalised"):
+        run_study(faulty)
+
+
 def test_one_person_under_two_ids_is_flagged_and_repeat_visits_are_not():
     phantom = make_pet_cohort(10, 10, n_visits=2, voxel_size=4)
     check = check_cohort(phantom)

@@ -151,8 +151,11 @@ def demo(**options: Any) -> None:
 )
 def check(out: Path | None, **options: Any) -> None:
     """Describe the cohort in TABLE and flag faulty scans, without training."""
+    from .report.document import check_replaceable
     from .study.checks import check_cohort
 
+    if out:
+        check_replaceable(out / "check.html")
     preprocessing = {name: options.pop(name) for name in _PREPROCESSING}
     result = check_cohort(_load(options), **preprocessing)
     click.echo(result)

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from . import columns as cols
-from .filenames import adni_subject, entities, split_description, tracer_name
-from .joining import join_images
+from .filenames import adni_subject, named_subject, split_description, tracer_name
+from .joining import Joiner
 from .labels import DEFAULT_CLASSES, choose_classes
+from .people import with_subject
 from .problems import refuse
 from .scans import ImageLike
 from .selection import Selection, tally
@@ -131,6 +132,7 @@ def load_cohort(
 
     is_adni = "image_id" in found and "description" in found
     selection = Selection(_by_role(cells, found, is_adni))
+    joiner = Joiner(selection.rows.copy(), folders, pattern, tracer, visit)
     labels = selection.rows["label"]
     classes = choose_classes(labels, classes, found["label"])
     spelled = labels.map(cols.label_key).map({cols.label_key(c): c for c in classes})
@@ -142,12 +144,13 @@ def load_cohort(
     if not pattern:  # otherwise the pattern may settle it
         selection.refuse_mixed_rows()
 
-    selection.rows = join_images(selection.rows, folders, pattern, tracer)
+    selection.rows = joiner.join(selection.rows)
     selection.drop(selection.rows["reason"] != "", selection.rows["reason"])
     selection.choose_visit(visit, is_final=True)
     selection.refuse_mixed_rows()
-    _identify_people(selection, "subject" in found)
-    problems = _settle_repeated_images(selection)
+    selection.confirm_tracer(tracer)
+    problems = _identify_people(selection, "subject" in found)
+    problems += _settle_repeated_images(selection)
     selection.choose_scans(scans, is_adni)
     problems += selection.settle_label_changes(drop_changed)
     faulty = selection.rows[selection.rows["problem"] != ""]
@@ -161,7 +164,10 @@ def load_cohort(
             raise ValueError(f"No scan of class {name} is left. Left out: {reasons}.")
     kept = _tidy_table(rows, cells.drop(columns=list(found.values())).loc[rows["row"]], classes)
     return Cohort(
-        imgs=list(rows["image"]),
+        imgs=[
+            with_subject(row.image, row.subject) if isinstance(row.image, str) else row.image
+            for row in rows.itertuples()
+        ],
         labels=np.array(kept["label"].tolist()),
         subjects=np.array(kept["subject"].tolist()),
         classes=classes,
@@ -195,24 +201,23 @@ def _by_role(cells: pd.DataFrame, found: dict[str, str], is_adni: bool) -> pd.Da
     return rows.assign(row=rows.index, has_image_column=has_image_column, problem="")
 
 
-def _identify_people(selection: Selection, has_column: bool) -> None:
-    """Give each person one spelling; without a column, go by the names of the files."""
+def _identify_people(selection: Selection, has_column: bool) -> list[str]:
+    """Give each person one spelling, and return a problem for each one that the table splits."""
     rows = selection.rows
-    if has_column:
-        refuse(
-            [f"Row {row}: has no subject. Fill it in." for row in rows["row"][rows.subject == ""]]
-        )
-        keys = rows["subject"].str.casefold().str.removeprefix("sub-")
-        subjects = rows["subject"].groupby(keys).transform("first")
-    else:
-        subjects = [_person_of(*pair) for pair in zip(rows["image"], rows["row"], strict=True)]
-    selection.rows = rows.assign(subject=subjects)
-
-
-def _person_of(image: ImageLike, row: int) -> str:
-    path = Path(image if isinstance(image, str) else "")
-    pairs = entities(path)
-    return f"sub-{pairs['sub']}" if pairs else adni_subject(path.name) or f"row {row}"
+    named = rows["image"].map(lambda i: named_subject(Path(i)) if isinstance(i, str) else "")
+    if not has_column:
+        selection.rows = rows.assign(subject=named.mask(named == "", "row " + rows["row"].map(str)))
+        return []
+    refuse([f"Row {row}: has no subject. Fill it in." for row in rows["row"][rows.subject == ""]])
+    keys = rows["subject"].str.casefold().str.removeprefix("sub-")
+    selection.rows = rows = rows.assign(subject=rows["subject"].groupby(keys).transform("first"))
+    sound = rows[(named != "") & (rows["problem"] == "")]
+    return [
+        f"The files of {person} are given to subjects {', '.join(subjects)}, which would put one "
+        "person on both sides of a split. Name the right column with --column subject=NAME."
+        for person, subjects in sound["subject"].groupby(named).unique().items()
+        if len(subjects) > 1
+    ]
 
 
 def _settle_repeated_images(selection: Selection) -> list[str]:

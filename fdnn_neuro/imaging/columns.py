@@ -36,12 +36,13 @@ def simplify(name: object) -> str:
     return re.sub(r"[\W_]", "", str(name).casefold())
 
 
-def known_names(named: Mapping[str, str]) -> set[str]:
-    """Return every simplified column name that has a role."""
+def known_names(named: Mapping[str, str]) -> dict[str, str]:
+    """Return the role of every simplified column name that has one."""
     unknown = sorted(set(named) - set(USUAL_NAMES))
     if unknown:
         raise ValueError(f"Unknown column role {unknown[0]!r}. Roles: {', '.join(USUAL_NAMES)}.")
-    return {*" ".join(USUAL_NAMES.values()).split(), *map(simplify, named.values())}
+    usual = {name: role for role, names in USUAL_NAMES.items() for name in names.split()}
+    return usual | {simplify(name): role for role, name in named.items()}
 
 
 def find_columns(
@@ -109,12 +110,12 @@ def parse_sexes(cells: Iterable[str]) -> list[str]:
 
 def _choose_label(candidates: pd.DataFrame, classes: Sequence[object]) -> str:
     """Return the one column that can hold the classes; ADNI tables have several diagnoses."""
-    if simplify(candidates.columns[0]) == "label":
-        return candidates.columns[0]
     keys = candidates.map(label_key)
     wanted = {label_key(label) for label in classes}
     able = [column for column in keys if wanted <= set(keys[column])] or list(keys)
-    if any(not keys[column].equals(keys[able[0]]) for column in able):
+    if simplify(able[0]) != "label" and any(
+        not keys[column].equals(keys[able[0]]) for column in able
+    ):
         raise ValueError(
             f"Columns {', '.join(able)} could each be the label, and they differ. "
             "Name one with label (--label)."

@@ -11,16 +11,19 @@ _EXTENSION = re.compile(
     f"({'|'.join(map(re.escape, _SUFFIXES + PICTURE_SUFFIXES))})(\\.gz)?$", re.IGNORECASE
 )
 _TRACERS = {
-    "AV1451": "av1451 flortaucipir ftp",
-    "AV45": "av45 florbetapir fbp",
+    "AV1451": "av1451 flortaucipir",
+    "AV45": "av45 florbetapir",
     "FBB": "fbb florbetaben",
     "PIB": "pib",
     "MK6240": "mk6240",
     "PI2620": "pi2620",
-    "NAV4694": "nav4694 nav",
+    "NAV4694": "nav4694",
     "FDG": "fdg fluorodeoxyglucose",
 }
 _TRACER_BY_ALIAS = {alias: name for name, aliases in _TRACERS.items() for alias in aliases.split()}
+# What SPM puts before a name: smoothed, modulated, warped, resliced, averaged.
+SPM_PREFIX = r"(?:s\d*)?(?:m?w)?r?(?:mean)?"
+_MODALITIES = ("pet", "T1w", "T2w", "FLAIR", "bold", "dwi", "ct", "mask")
 _PROCESSING = ("space", "desc", "pvc", "suvr", "mask", "fwhm")
 
 
@@ -37,7 +40,7 @@ def stem(path: PurePath) -> str:
 
 def entities(path: PurePath) -> dict[str, str]:
     """Return a BIDS name's key-value pairs, whatever letters SPM has put before ``sub``."""
-    match = re.fullmatch(r"([a-z]*?)(sub-[a-zA-Z0-9]+(?:_.*)?)", stem(path))
+    match = re.fullmatch(r"([a-z\d]*?)(sub-[a-zA-Z0-9]+(?:_.*)?)", stem(path))
     if not match:
         return {}
     parts = match[2].split("_")
@@ -49,6 +52,17 @@ def adni_subject(text: str) -> str:
     """Return the first ADNI participant ID in ``text``, such as 002_S_0295, or ""."""
     match = re.search(r"(?<!\d)\d{3}_S_\d{4,5}(?!\d)", text.upper())
     return match[0] if match else ""
+
+
+def named_subject(path: PurePath) -> str:
+    """Return the person that a BIDS or ADNI file name states, or ""."""
+    pairs = entities(path)
+    return f"sub-{pairs['sub']}" if pairs else adni_subject(path.name)
+
+
+def words(text: str) -> list[str]:
+    """Return the runs of letters and digits in ``text``, without case."""
+    return re.findall(r"[^\W_]+", text.casefold())
 
 
 def adni_image_id(path: PurePath) -> str:
@@ -81,16 +95,19 @@ def file_tracer(path: PurePath) -> str:
     pairs = entities(path)
     if "trc" in pairs:
         return tracer_name(pairs["trc"])
-    older = tracer_name(pairs.get("acq", ""))  # where Clinica put it before BIDS had ``trc``
-    return older if older in _TRACERS else ""
+    # Before BIDS had ``trc``, Clinica used ``acq``; other names just hold the word.
+    names = map(tracer_name, words(pairs.get("acq", "") if pairs else stem(path)))
+    return next((name for name in names if name in _TRACERS), "")
 
 
 def file_processing(path: PurePath) -> str:
     """Return the part of a name that says how the file was processed, as a file pattern."""
-    if match := re.match("([a-z]*)ADNI_", path.name):
-        return f"{match[1]}ADNI_*"
-    pairs = entities(path)
-    if not pairs:
-        return ""
-    steps = [f"{key}-{value}" for key, value in pairs.items() if key in _PROCESSING]
-    return "*".join([f"{pairs['prefix']}sub-", *steps, ""])
+    if match := re.match(r"([a-z\d]*)ADNI_(?:.*?_PT_(.*?)_(?:Br_|S\d+_I))?", path.name):
+        return f"{match[1]}ADNI_*{match[2] or ''}*"
+    if pairs := entities(path):
+        steps = [f"{key}-{value}" for key, value in pairs.items() if key in _PROCESSING]
+        steps += [pairs["suffix"]] * (pairs["suffix"] in _MODALITIES)
+        return "*".join([f"{pairs['prefix']}sub-", *steps, ""])
+    # In any other name, a prefix can be told from the ID only by what follows it.
+    match = re.match(f"(?=[smw]){SPM_PREFIX}(?=[A-Z_])|(?:s\\d*)?m?w(?=\\d)", path.name)
+    return f"{match[0]}*" if match else ""

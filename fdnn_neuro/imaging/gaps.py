@@ -12,6 +12,10 @@ from .views import View
 # lack it, and at least this many scans do.
 _UNEVEN_SHARE = 0.1
 _FEWEST_LACKING = 3
+# A gap deeper in the mask than this rim is a cut, and no ragged edge. Its trace may reach as far
+# as smoothing that was done before we saw the scan.
+_RIM_MM = 4
+_EARLIER_SMOOTHING_MM = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,9 +65,19 @@ def uneven_gaps(
             lacking[code, gaps[row]] += 1
     uneven = np.ptp(lacking / sizes[:, None], axis=0) > _UNEVEN_SHARE
     uneven &= lacking.sum(axis=0) >= _FEWEST_LACKING
-    # Interpolation and smoothing carry a trace of the gap into its neighbours.
-    reach = 1 + np.ceil(space.smoothing_fwhm / space.grid.spacing).astype(int)
-    return ndimage.maximum_filter(uneven.reshape(space.grid.shape), 2 * reach + 1) & space.support
+    uneven = uneven.reshape(space.grid.shape)
+
+    def widen(voxels: np.ndarray, distance: float) -> np.ndarray:
+        reach = np.ceil(distance / space.grid.spacing).astype(int).clip(1)
+        return ndimage.maximum_filter(voxels, 2 * reach + 1)
+
+    # Interpolation and smoothing carry a trace of a gap into its neighbours.
+    withheld = widen(uneven, space.smoothing_fwhm + space.grid.spacing.min())
+    deep = uneven & ~widen(~space.mask, _RIM_MM)
+    if space.grid.in_mm and deep.any():
+        cut = uneven & widen(deep, _EARLIER_SMOOTHING_MM)
+        withheld |= widen(cut, space.smoothing_fwhm + _EARLIER_SMOOTHING_MM)
+    return withheld & space.support
 
 
 def rescaling(volumes: np.ndarray, withheld: np.ndarray, space: Space) -> np.ndarray:

@@ -1,15 +1,18 @@
 """Join each row of a table to exactly one image, or say why that cannot be done."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from .columns import whole_number
-from .filenames import adni_subject, entities, extension, file_tracer, tracer_name
+from .columns import label_key, simplify, whole_number
+from .filenames import entities, extension, file_tracer, named_subject, tracer_name, words
 from .scans import PICTURE_SUFFIXES
 from .search import ImageFolder
 from .visits import visit_key
@@ -17,63 +20,137 @@ from .visits import visit_key
 Row = dict[str, Any]
 
 
-def join_images(
-    rows: pd.DataFrame, folders: list[Path], pattern: str | None, tracer: str | None
-) -> pd.DataFrame:
-    """Return ``rows`` with the path in ``image``, or else a ``problem`` or a ``reason`` to skip.
+@dataclass(eq=False)
+class Joiner:
+    """Finds the image of each row.
 
-    Relative paths start from any of ``folders``, and IDs are sought under the first. A person
-    with several BIDS sessions, and no visit in the table, gets a row for each.
+    Attributes
+    ----------
+    table : DataFrame
+        Every row of the source, since those left out can still own a file.
+    folders : list of Path
+        Relative paths start from any of these, and IDs are sought under the first.
+    pattern, tracer, visit : str or None
+        As in ``load_cohort``.
     """
-    folder = ImageFolder(folders[0])
-    joined = []
-    for row in rows.to_dict("records"):
-        row |= {"problem": "", "reason": ""}
+
+    table: pd.DataFrame
+    folders: list[Path]
+    pattern: str | None
+    tracer: str | None
+    visit: str | None
+
+    def join(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Return ``rows`` with the path in ``image``, or else a ``problem`` or ``reason`` to skip.
+
+        A person with several BIDS sessions, and no visit in the table, gets a row for each.
+        """
+        records = (row | {"reason": ""} for row in rows.to_dict("records"))
+        return pd.DataFrame([own for row in records for own in self._join(row)], dtype=object)
+
+    def _join(self, row: Row) -> list[Row]:
         if not isinstance(row["image"], str):  # already in memory
-            joined.append(row)
-            continue
-        files, problem = _candidates(row, folders, folder)
+            return [row]
+        try:
+            files = self._candidates(row)
+        except ValueError as error:
+            return [row | {"problem": str(error)}]
+        files = [file for file in files if _matches(file, self._folder.root, self.pattern)]
         if not files:
-            joined.append(row | {"problem": problem})
-            continue
-        files = [file for file in files if _matches(file, folder.root, pattern)]
+            return [row | {"reason": f"no file matches the pattern {self.pattern}"}]
+        if self.tracer:
+            wanted = tracer_name(self.tracer)
+            files = [file for file in files if file_tracer(file) in ("", wanted)]
+            if not files:
+                return [row | {"reason": f"no file of tracer {wanted}"}]
+        return list(_settle(row, files, insist_on_space=not self.pattern and not row["image"]))
+
+    def _candidates(self, row: Row) -> list[Path]:
+        typed, root = row["image"].replace("\\", "/"), self._folder.root
+        if extension(typed) or "/" in typed:
+            places = [base / Path(typed).expanduser() for base in self.folders]
+            files = [path for path in places if path.exists()][:1] or self._folder.by_path(typed)
+            if not files:
+                raise ValueError(
+                    f"{row['image']} does not exist in {root}. Correct the path, or give the "
+                    "folder with images (--images)."
+                )
+            return files
+
+        image_id = whole_number(typed or row["image_id"])
+        if not image_id and (row["has_image_column"] or not row["subject"]):
+            raise ValueError("names no image. Fill the cell, or delete the row.")
+        exact = self._folder.by_image_id(image_id) if image_id else None
+        files = self._by_words(image_id or row["subject"], row) if exact is None else exact
         if not files:
-            joined.append(row | {"reason": f"no file matches the pattern {pattern}"})
-            continue
-        if tracer:
-            files = [file for file in files if file_tracer(file) in ("", tracer_name(tracer))]
-        if not files:
-            joined.append(row | {"reason": f"no file of tracer {tracer_name(tracer or '')}"})
-            continue
-        joined += _settle(row, files, insist_on_space=not pattern and not row["image"])
-    return pd.DataFrame(joined, dtype=object)
+            at_visit = f" at visit {row['visit']}" if row["visit"] else ""
+            raise ValueError(
+                f"found no image for {image_id or row['subject']}{at_visit} under {root}. Give "
+                "the right folder with images (--images), or delete the row."
+            )
+        needs_visit = not image_id and not self.visit and row["subject"] in self._changing
+        if needs_visit and not all(self._visits_of(file, row) for file in files):
+            raise ValueError(
+                f"{row['subject']} has several labels in the table, and {files[0].name} does not "
+                "say which visit it is. State it with visit (--visit), or add an image column."
+            )
+        return files
 
+    def _by_words(self, identifier: str, row: Row) -> list[Path]:
+        """Return the files that hold an ID, less those of other modalities, visits and people."""
+        files = self._folder.by_words(identifier)
+        if self._folder.has_bids_pet:
+            files = [file for file in files if entities(file).get("suffix", "pet") == "pet"]
+        if row["visit"]:
+            visit = visit_key(row["visit"])
+            files = [file for file in files if visit in (self._visits_of(file, row) or {visit})]
+        own = set(words(row["subject"]))  # P1 is no rival for the files of P1_2
+        rivals = {
+            file: [subject for subject in self._owners[file] if not set(words(subject)) <= own]
+            for file in files
+        }
+        clear = [file for file in files if not rivals[file]]
+        if files and not clear:
+            raise ValueError(
+                f"its only image, {files[0]}, could belong to subject {rivals[files[0]][0]}. "
+                "Add an image column with each path."
+            )
+        return clear
 
-def _candidates(row: Row, folders: list[Path], folder: ImageFolder) -> tuple[list[Path], str]:
-    """Return the files that a row could mean, and what to say if there are none."""
-    typed = row["image"].replace("\\", "/")
-    if extension(typed) or "/" in typed:
-        for base in folders:
-            if (path := base / Path(typed).expanduser()).exists():
-                return [path], ""
-        remedy = "Correct the path, or give the folder with images (--images)."
-        return folder.by_path(typed), f"{row['image']} does not exist in {folder.root}. {remedy}"
+    def _visits_of(self, file: Path, row: Row) -> set[str]:
+        """Return the visits that a file's name or folders state."""
+        if pairs := entities(file):
+            stated = {visit_key(pairs.get("ses", pairs["suffix"]))}
+            return stated if "ses" in pairs else stated & self._visits - {""}
+        named = words(str(file.relative_to(self._folder.root)))
+        for word in words(row["subject"]):
+            if word in named:
+                named.remove(word)
+        keys = set(map(visit_key, named))
+        return {key for key in keys if key in self._visits or re.fullmatch(r"bl|sc|m\d+", key)}
 
-    identifier = whole_number(typed or row["image_id"])
-    if identifier:
-        files = folder.by_image_id(identifier)
-    elif row["has_image_column"] or not row["subject"]:
-        return [], "names no image. Fill the cell, or delete the row."
-    else:
-        identifier, files = row["subject"], folder.by_subject(row["subject"])
-    if row["visit"]:
-        visit = visit_key(row["visit"])
-        files = [file for file in files if visit_key(entities(file).get("ses", visit)) == visit]
-        identifier += f" at visit {row['visit']}"
-    return files, (
-        f"found no image for {identifier} under {folder.root}. Give the right folder with "
-        "images (--images), or delete the row."
-    )
+    @cached_property
+    def _folder(self) -> ImageFolder:
+        return ImageFolder(self.folders[0])
+
+    @cached_property
+    def _visits(self) -> set[str]:
+        return set(map(visit_key, self.table["visit"]))
+
+    @cached_property
+    def _changing(self) -> set[str]:
+        """People with more than one label, whose rows are not interchangeable."""
+        labelled = self.table[self.table["label"] != ""]
+        counts = labelled["label"].map(label_key).groupby(labelled["subject"]).nunique()
+        return set(counts.index[counts > 1])
+
+    @cached_property
+    def _owners(self) -> dict[Path, list[str]]:
+        owners = defaultdict(list)
+        for subject in filter(None, self.table["subject"].unique()):
+            for file in self._folder.by_words(subject):
+                owners[file].append(subject)
+        return owners
 
 
 def _matches(file: Path, root: Path, pattern: str | None) -> bool:
@@ -97,8 +174,6 @@ _PREFERENCES: list[Callable[[Path], bool]] = [
 
 
 def _settle(row: Row, files: list[Path], insist_on_space: bool) -> Iterator[Row]:
-    # A person's sessions without PET, such as an MRI visit, are no visits of ours.
-    files = [file for file in files if entities(file).get("suffix") == "pet"] or files
     sessions = defaultdict(list)
     for file in files:
         sessions[entities(file).get("ses", "")].append(file)
@@ -126,7 +201,9 @@ def _fault(row: Row, candidates: list[Path], insist_on_space: bool) -> str:
             f"its only image, {file}, is not in a standard space. Normalise it, or choose "
             "that space with pattern (--pattern) and give your own mask."
         )
-    stated, named = adni_subject(row["subject"]), adni_subject(file.name)
-    if stated and named and stated != named:
+    stated, named = named_subject(Path(row["subject"])), named_subject(file)
+    # Clinica spells 002_S_0295 as sub-ADNI002S0295.
+    keys = {simplify(name).removeprefix("sub").removeprefix("adni") for name in (stated, named)}
+    if stated and named and len(keys) > 1:
         return f"belongs to {stated}, but its image {file} belongs to {named}. Correct the row."
     return ""

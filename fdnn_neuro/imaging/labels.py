@@ -11,7 +11,18 @@ DEFAULT_CLASSES = ("EMCI", "AD")
 _DIAGNOSES = ("CN", "HC", "NC", "SMC", "EMCI", "MCI", "LMCI", "AD")
 # From healthy to ill. Labels that are not here sort between the two halves, by name.
 _HEALTHIER = ("control", "healthy", "normal", "negative", "no", "false", "cn", "hc", "nc", "smc")
-_ILLER = ("emci", "mci", "lmci", "ad", "dementia", "patient", "positive", "yes", "true")
+_ILLER = (
+    "emci",
+    "mci",
+    "lmci",
+    "ad",
+    "alzheimer",
+    "dementia",
+    "patient",
+    "positive",
+    "yes",
+    "true",
+)
 
 
 def choose_classes(cells: pd.Series, classes: Sequence[Any] | None, column: str) -> tuple:
@@ -26,7 +37,9 @@ def choose_classes(cells: pd.Series, classes: Sequence[Any] | None, column: str)
     if classes is None:
         if len(counts) < 2:
             raise ValueError(f"Classification needs two classes. {holds}")
-        if len(counts) == 2:
+        # MCI is the healthier class beside some labels, and the iller beside others.
+        is_unknown = [key not in _HEALTHIER + _ILLER for key in counts.index]
+        if len(counts) == 2 and not (any(is_unknown) and counts.index.str.endswith("mci").any()):
             return tuple(spellings[key] for key in sorted(counts.index, key=_severity))
         if not {label_key(label) for label in DEFAULT_CLASSES} <= set(counts.index):
             raise ValueError(

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
-from numbers import Real
 from statistics import median_low
 from typing import NamedTuple
 
@@ -11,19 +10,20 @@ import numpy as np
 import psutil
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
-from sklearn.utils import check_scalar
 from threadpoolctl import threadpool_limits
 
 from .geometry import Grid, choose_grid
 from .masks import is_keyword, make_mask, make_reference
+from .padding import find_padding
 from .problems import attempt, refuse, settle
 from .progress import track
 from .resampling import resample, smooth
 from .scans import MAX_VOXELS, ImageLike, Scan
 
-# The axial field of view of MNI templates and of the boxes cut from them, in millimetres.
+# The field of view of MNI templates and of the boxes cut from them, in millimetres.
 _MNI_CENTRE = np.array([0, -17])
 _MNI_EXTENTS = np.array([[130, 160], [205, 245]])
+_MNI_Z = (-82, 120)
 # In any other field of view, a scan's bright voxels must have this Dice overlap with the mask.
 _LEAST_OVERLAP = 0.85
 _NOT_MNI = (
@@ -78,7 +78,9 @@ def make_space(
     target_shape: Sequence[int] | None = None,
 ) -> Space:
     """Choose the grid for ``scans`` and put the mask and reference on it; see ``PETMasker``."""
-    fwhm = check_scalar(smoothing_fwhm or 0, "smoothing_fwhm", Real, min_val=0, max_val=100)
+    fwhm = smoothing_fwhm or 0
+    if not 0 <= fwhm <= 100:
+        raise ValueError(f"smoothing_fwhm must lie between 0 and 100, not {fwhm}.")
     kinds = [_kind(scan.grid) for scan in scans]
     usual = max(sorted(set(kinds)), key=kinds.count)
     _check_kind(scans, usual)
@@ -146,7 +148,7 @@ def _preprocess(
     if not lowest < highest:
         raise ValueError(f"{scan.name}: is empty or constant. Export it again, or leave it out.")
     if _zero_is_missing(values, space):
-        values = np.where(values == 0, np.nan, values)
+        values = np.where(find_padding(values), np.nan, values)
 
     values = resample(values, scan.grid, space.grid)
     fits = not space.is_mni or _has_mni_box(scan.grid) or _overlaps(values, space.mask)
@@ -176,7 +178,7 @@ def reference_mean(region: np.ndarray) -> float:
 
 
 def _zero_is_missing(values: np.ndarray, space: Space) -> bool:
-    """Whether exact zeros are padding: no brain has zero uptake, but most of a lesion map is."""
+    """Whether outer zeros are padding: no brain has zero uptake, but most of a lesion map is."""
     if space.mask.all() or values.all():
         return False
     return space.reference is not None or int(np.count_nonzero(values)) > 0.1 * values.size
@@ -184,10 +186,11 @@ def _zero_is_missing(values: np.ndarray, space: Space) -> bool:
 
 def _has_mni_box(grid: Grid) -> bool:
     low, high = grid.bounds[:, :2]
+    lowest, highest = grid.bounds[:, 2]
     extents = high - low
     is_usual = (_MNI_EXTENTS[0] <= extents) & (extents <= _MNI_EXTENTS[1])
     is_usual &= np.abs((low + high) / 2 - _MNI_CENTRE) <= 12
-    return bool(np.all(is_usual | (extents == 0)))
+    return bool(np.all(is_usual | (extents == 0)) and _MNI_Z[0] <= lowest <= highest <= _MNI_Z[1])
 
 
 def _overlaps(values: np.ndarray, mask: np.ndarray) -> bool:

@@ -5,13 +5,13 @@ import pandas as pd
 
 from .preprocessing import Space
 
-# A scan is flagged as cut off when it covers this much less of the mask than the median scan.
+# A scan is flagged as cut off when it covers this much less of the mask than the best tenth.
 COVERAGE_SHORTFALL = 0.02
 # It is flagged as unlike the others when 1 - likeness is both this many times the median,
 # and this many robust standard deviations above it on a log scale.
 UNLIKE_RATIO = 1.8
 UNLIKE_DEVIATIONS = 5
-# Two people's scans are suspiciously alike at this share of the usual nearest distance.
+# Two people's scans are too alike at this share of the first decile of strangers' distances.
 ALIKE_SHARE = 0.3
 
 _SAMPLED_VOXELS = 30_000
@@ -49,7 +49,7 @@ def assess_scans(
         {
             "coverage": coverage,
             "likeness": likeness if has_anatomy else np.nan,
-            "cut_off": coverage < np.median(coverage) - COVERAGE_SHORTFALL,
+            "cut_off": coverage < np.quantile(coverage, 0.9) - COVERAGE_SHORTFALL,
             "unlike": has_anatomy & (excess > least),
         }
     )
@@ -67,11 +67,10 @@ def _alike_pairs(
     gram = sample @ sample.T / sample.shape[1]
     distances = gram.diagonal()[:, None] + gram.diagonal() - 2 * gram
     strangers = subjects[:, None] != subjects
-    usual = np.median(distances[strangers]) if strangers.any() else np.inf
-    # Storing a copy in another data type moves it by less than this.
-    rounding = np.clip(1e-4 * usual, 1e-12, 1e-6)
+    near = np.quantile(distances[strangers], 0.1) if strangers.any() else np.inf
     nearest = np.median(distances.min(axis=1, where=strangers, initial=np.inf))
-    is_close = has_anatomy & strangers & (distances < ALIKE_SHARE * nearest)
+    rounding = np.clip(1e-3 * nearest, 1e-12, 1e-4)  # a copy in 8 bits moves less than this
+    is_close = has_anatomy & strangers & (distances < ALIKE_SHARE * near)
 
     pairs, copies = [], set()
     for first, second in np.argwhere(np.triu(is_close | (distances <= rounding), 1)):

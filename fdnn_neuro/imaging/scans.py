@@ -208,7 +208,18 @@ def _locate(source: Any, shape: tuple[int, ...], name: str) -> Grid:
         )
     if not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
         raise ValueError(f"{name}: its affine is singular or not finite. Export it again.")
+    if isinstance(source, nib.Nifti1Pair) and _forms_are_mirrored(source.header):
+        raise ValueError(
+            f"{name}: its sform and qform disagree on left and right, so programs will too. "
+            "Find out which is true, and copy it over the other."
+        )
     return Grid(shape, affine)
+
+
+def _forms_are_mirrored(header: Any) -> bool:
+    has_both = header["sform_code"] and header["qform_code"]
+    # A qform is a rotation, so the sign of the first pixdim is its handedness.
+    return bool(has_both and np.linalg.det(header.get_sform()) * (header["pixdim"][0] or 1) < 0)
 
 
 def _stated_affine(image: Any) -> np.ndarray | None:
@@ -219,9 +230,10 @@ def _stated_affine(image: Any) -> np.ndarray | None:
         scale = _MM_PER_UNIT.get(int(header["xyzt_units"]) % 8, 1.0)
         is_stated = header["sform_code"] or header["qform_code"]
         return np.diag([scale, scale, scale, 1]) @ affine if is_stated else None
-    if isinstance(image, nib.AnalyzeImage) and (file := image.get_filename()):
+    if isinstance(image, nib.AnalyzeImage):
         has_origin = "origin" in header and header["origin"][:3].any()
-        has_mat = Path(file.removesuffix(".gz")).with_suffix(".mat").is_file()
+        file = image.get_filename()
+        has_mat = file and Path(file.removesuffix(".gz")).with_suffix(".mat").is_file()
         return affine if has_origin or has_mat else None
     return affine
 

@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from .columns import simplify, tidy
-from .filenames import adni_image_id, entities, extension, stem
+from .filenames import SPM_PREFIX, adni_image_id, adni_subject, entities, extension, stem, words
 
 _MOST_WORDS_IN_ID = 6
-_SPM_PREFIX = re.compile("^s?m?w[rm]{0,2}")
+_LONGEST_PREFIX = 10
 
 
 class ImageFolder:
@@ -32,26 +32,33 @@ class ImageFolder:
                 found.append(file)
         return found
 
-    def by_image_id(self, identifier: str) -> list[Path]:
-        """Return the files of one scan. I900002 is 900002, and is not I9000021."""
-        digits = re.fullmatch(r"[Ii]?(\d+)", identifier)
-        if digits and self._has_adni_ids:
-            return self._index.get(("adni", digits[1]), [])
-        return self._index.get(("stem", identifier.casefold())) or self.by_subject(identifier)
+    def by_image_id(self, identifier: str) -> list[Path] | None:
+        """Return the files with exactly this ID, or None if files here are not named so.
 
-    def by_subject(self, identifier: str) -> list[Path]:
-        """Return the files named with the whole of an ID. sub-1 is not sub-10."""
-        words = " ".join(_words(identifier))
+        I900002 is 900002, and is not I9000021.
+        """
+        digits = re.fullmatch(r"[Ii]?(\d+)", identifier)
+        if digits and "adni" in self._kinds:
+            return self._index.get(("adni", digits[1]), [])
+        return self._index.get(("stem", identifier.casefold()))
+
+    def by_words(self, identifier: str) -> list[Path]:
+        """Return the files whose name or folder holds the whole of an ID. sub-1 is not sub-10."""
         bids_label = simplify(identifier.casefold().removeprefix("sub-"))
-        keys = [("bids", bids_label), ("file", words), ("folder", words)]
-        return next((self._index[key] for key in keys if key in self._index), [])
+        found = self._index.get(("bids", bids_label))
+        return found or self._index.get(("words", " ".join(words(identifier))), [])
+
+    @property
+    def has_bids_pet(self) -> bool:
+        """Whether any file has a BIDS name that ends in ``_pet``."""
+        return ("suffix", "pet") in self._index
 
     def _relative(self, file: Path) -> Path:
         return Path(tidy(str(file.relative_to(self.root))))
 
     @cached_property
-    def _has_adni_ids(self) -> bool:
-        return any(kind == "adni" for kind, _ in self._index)
+    def _kinds(self) -> set[str]:
+        return {kind for kind, _ in self._index}
 
     @cached_property
     def _index(self) -> dict[tuple[str, str], list[Path]]:
@@ -86,16 +93,20 @@ def _keys(file: Path) -> Iterator[tuple[str, str]]:
         yield "adni", image_id
     if pairs := entities(file):  # other numbers in a BIDS name are sessions and runs
         yield "bids", pairs["sub"].casefold()
+        yield "suffix", pairs["suffix"]
         return
-    for name in (stem(file), _SPM_PREFIX.sub("", stem(file))):
-        words = _words(name)
-        for start in range(len(words)):
-            for length in range(1, _MOST_WORDS_IN_ID + 1):
-                yield "file", " ".join(words[start : start + length])
+    name = stem(file)
+    if "ADNI_" in name and (person := adni_subject(name)):  # the others are sites and dates
+        yield "words", " ".join(words(person))
+        yield "words", str(int(person[6:]))  # the RID
+        return
+    for cut in range(_LONGEST_PREFIX):
+        splits_number = name[cut - 1 : cut + 1].isdigit()
+        if not cut or (re.fullmatch(SPM_PREFIX, name[:cut]) and not splits_number):
+            own = words(name[cut:])
+            for start in range(1 if cut else len(own)):
+                for length in range(1, _MOST_WORDS_IN_ID + 1):
+                    yield "words", " ".join(own[start : start + length])
     for folder in file.parts[:-1]:
-        yield "folder", " ".join(_words(folder.removeprefix("sub-")))
-        yield "folder", " ".join(_words(folder))
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text.casefold())
+        yield "words", " ".join(words(folder.removeprefix("sub-")))
+        yield "words", " ".join(words(folder))

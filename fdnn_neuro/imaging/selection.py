@@ -1,5 +1,6 @@
 """Narrow a table's rows down to one cohort, keeping the reason for each row left out."""
 
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -45,6 +46,13 @@ class Selection:
         tracers = self.rows["tracer"]
         if tracer:
             self.drop(~tracers.isin([tracer_name(tracer), ""]), "tracer " + tracers)
+
+    def confirm_tracer(self, tracer: str | None) -> None:
+        """Warn if a tracer was asked for, and neither the table nor any file name states one."""
+        if tracer and not self.rows["tracer"].any() and not any(map(file_tracer, self._paths)):
+            warnings.warn(
+                f"Nothing states a tracer, so all scans are taken to be {tracer}.", stacklevel=3
+            )
 
     def choose_level(self, level: str | None) -> None:
         """Keep one processing level, named in full or by a part that no other has."""
@@ -95,10 +103,13 @@ class Selection:
 
     def mixed_files(self) -> list[str]:
         """Return a problem if the files' names show several tracers or kinds of processing."""
-        paths = [Path(image) for image in self.rows["image"] if isinstance(image, str)]
-        return _mixture(map(file_tracer, paths), "tracers", "tracer") + _mixture(
-            map(file_processing, paths), "differently processed files", "pattern"
-        )
+        tracers = _mixture(map(file_tracer, self._paths), "tracers", "tracer")
+        kinds = map(file_processing, self._paths)
+        return tracers or _mixture(kinds, "differently processed files", "pattern")
+
+    @property
+    def _paths(self) -> list[Path]:
+        return [Path(image) for image in self.rows["image"] if isinstance(image, str)]
 
 
 def tally(values: Iterable[object], by_count: bool = True) -> str:

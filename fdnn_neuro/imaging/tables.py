@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,11 +26,16 @@ _HEADER_WITHIN = 50
 _SEPARATORS = ",\t;|"
 
 
-def read_table(table: str | os.PathLike | pd.DataFrame, known: set[str]) -> pd.DataFrame:
+class _Header(NamedTuple):
+    place: int
+    roles: set[str]
+
+
+def read_table(table: str | os.PathLike | pd.DataFrame, known: dict[str, str]) -> pd.DataFrame:
     """Return stripped cells, indexed by the row number that a spreadsheet shows.
 
     The header is the row with the most ``known`` column names, which also settles the
-    separator and the sheet. Rows above it and empty rows are dropped.
+    separator. Rows above it and empty rows are dropped.
     """
     if isinstance(table, pd.DataFrame):
         table = table.reset_index(drop=not any(table.index.names))
@@ -47,7 +52,7 @@ def read_table(table: str | os.PathLike | pd.DataFrame, known: set[str]) -> pd.D
     return _read_delimited(path, known)
 
 
-def _read_delimited(path: Path, known: set[str]) -> pd.DataFrame:
+def _read_delimited(path: Path, known: dict[str, str]) -> pd.DataFrame:
     # A byte-order mark decides; else UTF-8; else what Excel writes on Western Windows.
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
 
@@ -60,7 +65,7 @@ def _read_delimited(path: Path, known: set[str]) -> pd.DataFrame:
 
     try:
         headers = {separator: _find_header(split(separator), known) for separator in _SEPARATORS}
-        separator = max(headers, key=lambda separator: headers[separator][0])
+        separator = max(headers, key=lambda separator: len(headers[separator].roles))
         place = _require(headers[separator], path)
         return _under_header(split(separator, place), place, str(path))
     except csv.Error as error:
@@ -69,7 +74,7 @@ def _read_delimited(path: Path, known: set[str]) -> pd.DataFrame:
         ) from None
 
 
-def _read_workbook(path: Path, known: set[str]) -> pd.DataFrame:
+def _read_workbook(path: Path, known: dict[str, str]) -> pd.DataFrame:
     import openpyxl  # slow to import
 
     try:
@@ -84,9 +89,9 @@ def _read_workbook(path: Path, known: set[str]) -> pd.DataFrame:
         return ([_shown(cell) for cell in row] for row in book[name].iter_rows())
 
     headers = {sheet.title: _find_header(cells(sheet.title), known) for sheet in book.worksheets}
-    best = max(score for score, _ in headers.values())
-    name, *rivals = (name for name, (score, _) in headers.items() if score == best)
-    if rivals and best:
+    labelled = [name for name, (_, roles) in headers.items() if "label" in roles and len(roles) > 1]
+    name, *rivals = labelled or [max(headers, key=lambda name: len(headers[name].roles))]
+    if rivals:
         raise ValueError(
             f"{path}: sheets {', '.join([name, *rivals])} could each be the cohort. "
             "Save the right one as a file of its own."
@@ -94,20 +99,23 @@ def _read_workbook(path: Path, known: set[str]) -> pd.DataFrame:
     return _under_header(cells(name), _require(headers[name], path), str(path))
 
 
-def _find_header(rows: Iterable[list[str]], known: set[str]) -> tuple[int, int]:
-    """Return the most known names in one of the first rows, and that row's place."""
-    scores = [len(known & set(map(simplify, row))) for row in islice(rows, _HEADER_WITHIN)] or [0]
-    return max(scores), int(np.argmax(scores))
+def _find_header(rows: Iterable[list[str]], known: dict[str, str]) -> _Header:
+    """Return the one of the first rows that names the most roles."""
+    headers = [
+        _Header(place, {known[name] for name in map(simplify, row) if name in known})
+        for place, row in enumerate(islice(rows, _HEADER_WITHIN))
+    ]
+    return max(headers, key=lambda header: len(header.roles), default=_Header(0, set()))
 
 
-def _require(header: tuple[int, int], path: Path) -> int:
-    if header[0] < 2:
+def _require(header: _Header, path: Path) -> int:
+    if len(header.roles) < 2:
         raise ValueError(
             f"{path}: found no header that names both a label and an image or ID. Use columns "
             "such as subject, image, label, separated by commas, tabs or semicolons; or name "
             "yours with label (--label) and columns (--column ROLE=NAME)."
         )
-    return header[1]
+    return header.place
 
 
 def _under_header(rows: Iterable[list[Any]], place: int, name: str) -> pd.DataFrame:

@@ -48,7 +48,7 @@ def resolve_views(names: str | Iterable[str] | None, grid: Grid, mask: np.ndarra
     """Expand view names; None gives each axial slice and the volume, or a 2D image whole."""
     if names is None:
         names = ["slice"] if grid.is_flat else ["z=*", "volume"]
-    listed = [names] if isinstance(names, str) else names
+    listed = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     groups = settle(attempt(_expand, name, grid, mask) for name in listed)
     if not groups:
         raise ValueError("No views were given.")

@@ -9,7 +9,7 @@ from dateutil import parser
 
 from .problems import refuse
 
-_EARLY_VISITS = {"sc": -2, "screening": -2, "bl": -1, "baseline": -1, "init": -1}
+_EARLY_VISITS = {"sc": -2, "screening": -2, "bl": -1, "baseline": -1}
 
 
 def visit_key(visit: object) -> str:
@@ -34,8 +34,8 @@ def pick_scans(rows: pd.DataFrame, which: str, is_adni: bool) -> pd.Series:
     )
     if any(not choice.equals(other) for other in others):
         raise ValueError(
-            f"Dates such as {repeated['date'][choice != others[0]].iloc[0]} could have the day or "
-            f"the month first, which changes the {which} scan. Write them as YYYY-MM-DD."
+            f"Dates such as {repeated['date'].iloc[0]} can be read with the day, month or year "
+            f"first, which changes the {which} scan. Write them as YYYY-MM-DD."
         )
     counts = choice.groupby(repeated["subject"]).sum()
     refuse(
@@ -60,14 +60,17 @@ def _visit_order(visits: pd.Series) -> list[float]:
 
 
 def _date_readings(dates: Sequence[str], is_adni: bool) -> list[dict[str, datetime | float]]:
-    """Return each way of reading the whole column: month first, day first, or both."""
-    if all(re.fullmatch(r"\d+(\.\d+)?", date) for date in dates):  # day counts, or YYYYMMDD
+    """Return each way of reading the whole column: month, day or year first."""
+    if all(re.fullmatch(r"\d{1,5}(\.\d+)?", date) for date in dates):  # counts of days
         return [{date: float(date) for date in dates}]
+    orders = ["mdy", "dmy"]
+    if any(re.fullmatch(r"\d\d-\d\d-\d\d", date) for date in dates):
+        orders.append("ymd")
     readings: list[dict[str, datetime | float]] = []
     errors = []
-    for day_first in (False, True):
+    for order in orders:
         try:
-            readings.append({date: _parse_date(date, day_first) for date in dates})
+            readings.append({date: _parse_date(date, order) for date in dates})
         except ValueError as error:
             errors.append(str(error))
     if not readings:
@@ -77,14 +80,19 @@ def _date_readings(dates: Sequence[str], is_adni: bool) -> list[dict[str, dateti
     return readings[:1] if as_adni_wrote else readings
 
 
-def _parse_date(date: str, day_first: bool) -> datetime:
+def _parse_date(date: str, order: str) -> datetime:
+    """Read a complete date; ``order`` applies if it begins with three short numbers."""
     numeric = re.match(r"(\d\d?)[-./](\d\d?)[-./]\d", date)
+    hints = {"dayfirst": order == "dmy", "yearfirst": order == "ymd"} if numeric else {}
     try:
-        parsed = parser.parse(
-            date, default=datetime(2000, 1, 1), dayfirst=day_first and bool(numeric), ignoretz=True
+        parsed, again = (
+            parser.parse(date, default=datetime(year, month, month), ignoretz=True, **hints)
+            for year, month in ((2000, 1), (2004, 3))
         )
     except (ValueError, OverflowError):
         raise ValueError(repr(date)) from None
-    if numeric and parsed.month != int(numeric[2 if day_first else 1]):  # dateutil swapped them
+    # dateutil fills in missing parts and swaps impossible ones; neither will do here.
+    is_swapped = numeric and parsed.month != int(numeric[1 if order == "mdy" else 2])
+    if parsed != again or is_swapped or (date.isdigit() and date != f"{parsed:%Y%m%d}"):
         raise ValueError(repr(date))
     return parsed

@@ -7,6 +7,14 @@ from pathlib import Path
 
 from .files import check_not_input, staged
 
+_SIGNATURE = b'<meta name="generator" content="fdnn_neuro">'
+
+
+def check_replaceable(path: Path) -> None:
+    """Refuse to replace a file that is not one of our pages."""
+    if path.exists() and _SIGNATURE not in path.read_bytes():
+        raise FileExistsError(f"{path}: exists, and is no page of ours. Use another folder.")
+
 
 class Report:
     """One HTML page with its figures inside. ``str`` gives its source, and a notebook shows it."""

@@ -180,7 +180,7 @@ def _notes(cohort: Cohort, volumes: np.ndarray, space: Space) -> list[str]:
     if withheld.any():
         notes.append(
             f"{withheld[space.mask].mean():.1%} of the mask is missing more often in one class, or "
-            "borders on such voxels. Models do not see these, or they would learn the gap."
+            "borders on such voxels. Models could learn the gap, so such voxels are withheld."
         )
     return notes
 

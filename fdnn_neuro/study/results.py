@@ -17,14 +17,7 @@ from .checks import CohortCheck
 from .folds import Fold
 from .provenance import PACKAGE
 
-_MAPS = ("mask", "mean_negative", "mean_positive", "difference", "planted_deficit")
-_OUTPUTS = (
-    "run.json",
-    "report.html",
-    "scores.tsv",
-    "predictions.tsv",
-    *(f"maps/{name}.nii.gz" for name in _MAPS),
-)
+_USUAL_MAPS = ("mask", "mean_negative", "mean_positive", "difference")
 
 
 @dataclass(eq=False, repr=False)
@@ -73,9 +66,11 @@ class Study:
         that no study wrote, is never replaced.
         """
         folder = Path(folder)
-        check_destination(folder, [entry["name"] for entry in self.run["inputs"]])
+        check_destination(folder, [entry["name"] for entry in self.run["inputs"]], self.maps)
+        outputs = _outputs(self.maps)
+        stale = _earlier_outputs(folder) - set(outputs)
         with staged(folder) as staging:
-            record = json.dumps(self.run, indent=2, ensure_ascii=False)
+            record = json.dumps(self.run | {"outputs": outputs}, indent=2, ensure_ascii=False)
             (staging / "run.json").write_text(record, encoding="utf-8")
             (staging / "report.html").write_text(str(self.generate_report()), encoding="utf-8")
             _write_table(self.scores, staging / "scores.tsv")
@@ -83,22 +78,39 @@ class Study:
             (staging / "maps").mkdir()
             for name, image in self.maps.items():
                 image.to_filename(staging / "maps" / f"{name}.nii.gz")
-        for name in set(_MAPS) - set(self.maps):
-            (folder / "maps" / f"{name}.nii.gz").unlink(missing_ok=True)
+        for name in stale:
+            (folder / name).unlink(missing_ok=True)
 
     def __repr__(self) -> str:
         return " ".join(headline(self.scores, self.predictions, self.run))
 
 
-def check_destination(folder: Path, inputs: Iterable[object]) -> None:
+def _outputs(maps: Iterable[str]) -> list[str]:
+    files = ["run.json", "report.html", "scores.tsv", "predictions.tsv"]
+    return files + [f"maps/{name}.nii.gz" for name in maps]
+
+
+def _earlier_outputs(folder: Path) -> set[str]:
+    """Return the files that an earlier study says it wrote here."""
+    try:
+        record = json.loads((folder / "run.json").read_bytes())
+        listed = record["outputs"] if record["created_by"] == PACKAGE else []
+    except (OSError, ValueError, KeyError, TypeError):
+        return set()
+    return {name for name in listed if re.fullmatch(r"(maps/)?\w[\w.=+-]*", name)}
+
+
+def check_destination(
+    folder: Path, inputs: Iterable[object], maps: Iterable[str] = _USUAL_MAPS
+) -> None:
     """Refuse a folder that cannot be written, or where a study would replace others' files."""
-    targets = [folder / name for name in _OUTPUTS]
-    check_not_input(targets, inputs)
-    record = folder / "run.json"
-    is_ours = record.is_file() and f'"created_by": "{PACKAGE}"'.encode() in record.read_bytes()
-    for target in targets:
-        if target.exists() and not is_ours:
-            raise FileExistsError(f"{target}: exists, and no study wrote it. Use another folder.")
+    earlier, outputs = _earlier_outputs(folder), _outputs(maps)
+    check_not_input([folder / name for name in earlier.union(outputs)], inputs)
+    for name in outputs:
+        if (folder / name).exists() and name not in earlier:
+            raise FileExistsError(
+                f"{folder / name}: exists, and no study wrote it. Use another folder."
+            )
     nearest = next(place for place in (folder / "maps" / "_").absolute().parents if place.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise PermissionError(f"{nearest}: is not a folder that can be written. Use another.")

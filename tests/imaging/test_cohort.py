@@ -209,6 +209,7 @@ def visits(folder, column, values, labels=("AD", "AD", "EMCI")):
         ("date", ["01.02.12", "02.01.12", "24.03.12"]),
         ("date", ["1/2/2013", "2/1/2012", "3/4/2012"]),
         ("date", ["1 Feb 2012", "Jan 2, 2012", "2012-03-04 10:00:00"]),
+        ("date", [20120201, 20120102, 20120304]),
         ("date", [40940, 40910, 40972]),
         ("visit", ["m12", "m6", "bl"]),
         ("visit", ["ses-M006", "bl", "x"]),
@@ -223,11 +224,15 @@ def test_first_and_last_scans(tmp_path, column, values):
 @pytest.mark.parametrize(
     ("column", "values", "message"),
     [
-        ("date", ["2/1/2012", "1/2/2012", "3/4/2012"], "day or the month first"),
+        ("date", ["2/1/2012", "1/2/2012", "3/4/2012"], "day, month or year first"),
         ("date", ["2/21/2012", "21/2/2012", "3/4/2012"], "No one spelling"),
         ("date", ["2012-01-01", "soon", "2012-01-01"], "'soon'"),
         ("date", ["2012-01-01"] * 3, "Subject p1: the dates or visit codes do not say"),
         ("visit", ["v03", "m12", "bl"], "Subject p1"),
+        ("visit", ["v03", "init", "bl"], "Subject p1"),
+        ("date", ["20032011", "15032012", "15032012"], "No one spelling"),
+        ("date", ["Nov-11", "Mar-12", "Mar-12"], "No one spelling"),
+        ("date", ["11-03-20", "12-03-15", "12-03-15"], "day, month or year first"),
     ],
 )
 def test_a_doubtful_order_is_refused(tmp_path, column, values, message):
@@ -258,3 +263,85 @@ def test_without_a_subject_column_people_come_from_file_names(tmp_path):
 def test_images_in_memory_pass_through(cohort):
     loaded = load_cohort(cohort.table.assign(image=cohort.imgs))
     assert all(one is other for one, other in zip(loaded.imgs, cohort.imgs, strict=True))
+
+
+def two_classes(**columns):
+    return pd.DataFrame({"label": ["AD", "EMCI"]} | columns)
+
+
+@pytest.mark.parametrize(
+    ("table", "files", "options", "message"),
+    [
+        (
+            two_classes(ID=[1, 2], image=["sub-a_ses-1.nii", "sub-a_ses-2.nii"]),
+            ["sub-a_ses-1.nii", "sub-a_ses-2.nii"],
+            {},
+            "files of sub-a are given to subjects 1, 2",
+        ),
+        (
+            two_classes(subject=["sub-a", "sub-b"], image=["sub-b.nii", "sub-c.nii"]),
+            ["sub-b.nii", "sub-c.nii"],
+            {},
+            "belongs to sub-a, but its image",
+        ),
+        (
+            pd.DataFrame({"subject": [1, 2, 3], "label": ["AD", "EMCI", "CN"]}),
+            ["1/pet.nii", "3/pet_2.nii"],
+            {},
+            "Row 3: its only image.* could belong to subject 3",
+        ),
+        (
+            two_classes(subject=["A", "B"], scan=[1, 2]),
+            ["A_2.nii", "B_1.nii"],
+            {},
+            "could belong to subject B",
+        ),
+        (
+            two_classes(RID=[128, 4001]),
+            [adni_file("128_S_4001", 7)],
+            {},
+            "^Row 2: found no image",
+        ),
+        (two_classes(subject=["A", "B"]), ["A/pet.nii", "B/pet.nii", "B/B_T1.nii"], {}, "2 files"),
+        (
+            two_classes(subject=["A", "B"], visit=["m24", "m24"]),
+            ["A_bl.nii", "A_m24.nii", "B_bl.nii"],
+            {"visit": "m24"},
+            "^Row 3: found no image for B at visit m24",
+        ),
+        (
+            pd.DataFrame({"PTID": ["002_S_4002"] * 2 + ["002_S_4003"], "DX": ["MCI", "AD", "CN"]}),
+            [adni_file("002_S_4002", 1), adni_file("002_S_4003", 2)],
+            {"classes": ("CN", "AD")},
+            "does not say which visit",
+        ),
+        (
+            two_classes(subject=["sub-a", "sub-b"]),
+            ["sub-a/pet/sub-a_space-MNI_pet.nii", "sub-b/anat/sub-b_space-MNI_T1w.nii"],
+            {"pattern": "*MNI*"},
+            "^Row 3: found no image",
+        ),
+        (two_classes(subject=["S1", "S2"]), ["wS1.nii", "s8wS2.nii"], {}, "differently processed"),
+        (two_classes(subject=["S1", "S2"]), ["S1_FDG.nii", "S2_av45.nii"], {}, "mixes tracers"),
+        (
+            two_classes(PTID=["002_S_4002", "002_S_4003"]),
+            [adni_file("002_S_4002", 1), adni_file("002_S_4003", 2).replace("_Avg", "_Dynamic")],
+            {},
+            "differently processed",
+        ),
+    ],
+)
+def test_a_join_that_could_be_wrong_is_refused(tmp_path, table, files, options, message):
+    touch(tmp_path, *files)
+    with pytest.raises(ValueError, match=message):
+        load_cohort(table, tmp_path, **options)
+
+
+@pytest.mark.parametrize("prefix", ["", "s", "s8w", "wmean"])
+def test_an_id_inside_a_longer_one_and_any_spm_prefix(tmp_path, prefix):
+    files = [f"{prefix}P1.nii", f"{prefix}P1_2.nii"]
+    touch(tmp_path, *files)
+    table = two_classes(subject=["P1", "P1_2"])
+    assert names(load_cohort(table, tmp_path)) == files
+    with pytest.warns(UserWarning, match="Nothing states a tracer"):
+        load_cohort(table, tmp_path, tracer="AV45")

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from nibabel.affines import from_matvec
 from nilearn.datasets import load_mni152_brain_mask
-from nilearn.image import resample_to_img
+from nilearn.image import resample_to_img, smooth_img
 from nilearn.maskers import NiftiMasker
 from PIL import Image
 
@@ -125,6 +125,20 @@ def test_a_gap_that_goes_with_the_class_leaves_no_trace(cohort, altered):
     masker = PETMasker(smoothing_fwhm=6).fit(whole + cut, [0] * 6 + [1] * 6)
     assert masker.transform(whole)[..., 12].any()
     np.testing.assert_allclose(masker.transform(cut), masker.transform(whole), atol=1e-5)
+
+
+def test_the_same_when_the_cut_scans_were_smoothed_before_we_saw_them(altered):
+    whole = make_pet_cohort(3, 3, voxel_size=4).imgs
+    cut = [smooth_img(altered(image, np.s_[..., -8:], 0), 8) for image in whole]
+    whole = [smooth_img(image, 8) for image in whole]
+    masker = PETMasker().fit(whole + cut, [0] * 6 + [1] * 6)
+    assert masker.transform(whole)[..., 15].any()
+    np.testing.assert_allclose(masker.transform(cut), masker.transform(whole), atol=1e-3)
+
+
+def test_zeros_with_data_all_round_are_values(cohort, altered):
+    hollow = altered(cohort.imgs[0], np.s_[10:16, 12:18, 8:12], 0)
+    assert not PETMasker().fit(cohort.imgs[1:3]).transform(hollow)[0, 12, 14, 10]
 
 
 def test_zeros_in_a_lesion_map_are_data(cohort, altered):

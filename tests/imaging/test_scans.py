@@ -118,3 +118,15 @@ def test_a_colour_picture_is_refused(tmp_path):
     Image.fromarray((25 * VALUES[..., :3]).astype(np.uint8)).save(tmp_path / "jet.png")
     with pytest.raises(ValueError, match=r"jet\.png: .*in colour"):
         read([tmp_path / "jet.png"])
+
+
+def test_a_scan_that_may_be_mirrored_is_refused(tmp_path):
+    invented = nib.as_closest_canonical(nib.load(save(tmp_path / "a.hdr", kind=nib.AnalyzeImage)))
+    with pytest.raises(ValueError, match="left and right are unknown"):
+        read([invented])
+    image = nib.Nifti1Image(VALUES, AFFINE)
+    image.header.set_qform(AFFINE, code=1)
+    assert read([image]).any()
+    image.header.set_qform(np.abs(AFFINE), code=1)
+    with pytest.raises(ValueError, match="disagree on left and right"):
+        read([image])

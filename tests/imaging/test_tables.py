@@ -77,7 +77,7 @@ def test_encodings(folder, encoding):
 
 
 def test_utf8_is_never_taken_for_another_encoding(folder):
-    assert "辫焊掂大" in load(folder, CLEAN.replace("AD", "辫焊掂大")).classes
+    assert "辫焊掂大" in load(folder, CLEAN.replace("AD", "辫焊掂大").replace("EMCI", "CN")).classes
 
 
 def test_an_unreadable_age_is_named(folder):
@@ -94,7 +94,7 @@ def test_a_workbook_with_notes_a_title_and_padded_numbers(folder):
     sheet["A4"].number_format = "000"
     book.save(folder / "table.xlsx")
     assert_is_clean(load_cohort(folder / "table.xlsx"), folder)
-    book.copy_worksheet(sheet)
+    book.copy_worksheet(sheet).delete_cols(4, 2)
     book.save(folder / "table.xlsx")
     with pytest.raises(ValueError, match="sheets Scans, Scans Copy"):
         load_cohort(folder / "table.xlsx")
@@ -134,6 +134,7 @@ def test_numeric_labels_beside_a_blank(folder):
         (CLEAN, {"classes": ("CN", "AD")}, r"No row has the label 'CN'.*AD \(2\), EMCI \(1\)"),
         (CLEAN, {"classes": ("ad", "AD")}, "two different labels"),
         (CLEAN.replace("EMCI", "AD"), {}, "needs two classes"),
+        (CLEAN.replace("AD", "PD"), {}, "Choose two labels"),
         (CLEAN.replace("007", ""), {}, "Row 2: has no subject"),
         (CLEAN.replace("c.nii", "a.nii"), {}, "Rows 2, 4 give one image"),
         (CLEAN.replace("pet/c", "mri/c"), {}, "Row 4: mri/c.nii does not exist"),

@@ -48,6 +48,20 @@ def test_one_person_under_two_ids_is_flagged_and_repeat_visits_are_not():
     assert flags.index.tolist() == [0, 1] and flags.str.startswith("perhaps the same").all()
 
 
+def test_faults_that_most_scans_share_are_still_flagged(altered):
+    phantom = make_pet_cohort(10, 10, n_visits=2, voxel_size=4)
+    strangers = replace(phantom, subjects=np.arange(40))
+    assert len(check_cohort(strangers).flagged) == 40
+    cut = [altered(image, np.s_[..., 24:], 0) for image in phantom.imgs[:24]]
+    assert len(check_cohort(replace(phantom, imgs=cut + phantom.imgs[24:])).flagged) == 24
+
+
+def test_a_copy_in_eight_bits_is_the_same_image(cohort):
+    copy = nib.Nifti1Image(cohort.imgs[0].dataobj, cohort.imgs[0].affine, dtype=np.uint8)
+    imgs = [*cohort.imgs[:-1], nib.Nifti1Image.from_bytes(copy.to_bytes())]
+    assert "have the same image" in check_cohort(replace(cohort, imgs=imgs)).problems[0]
+
+
 def test_the_class_table_counts_people(cohort):
     row = check_cohort(cohort).classes.set_index("class").loc["AD"]
     patients = cohort.table.query("label == 'AD'")

@@ -43,6 +43,9 @@ def test_a_new_study_leaves_no_stale_map(study, tmp_path):
         tmp_path
     )
     assert len(list((tmp_path / "maps").iterdir())) == 4
+    (tmp_path / "maps" / "planted_deficit.nii.gz").write_text("mine")
+    with pytest.raises(FileExistsError, match="no study wrote it"):
+        study.save(tmp_path)
 
 
 def test_others_files_are_never_replaced(study, tmp_path):

@@ -1,16 +1,18 @@
 """One pipeline from images to labels."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .classifiers.fdnn import N_COMPONENTS, FDNNClassifier, encode_labels, make_recipe
+from .classifiers.base import Priors, check_priors, encode_labels
+from .classifiers.fdnn import N_COMPONENTS, FDNNClassifier
+from .classifiers.recipe import make_recipe
 from .imaging import PETMasker
+from .imaging.people import people_of
 from .imaging.scans import ImageLike, Images
 
 
@@ -23,14 +25,14 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
     ----------
     view, mask, reference, smoothing_fwhm, target_affine, target_shape, average_frames, n_jobs
         As in :class:`PETMasker`.
-    n_components, selection, device, random_state
+    n_components, selection, priors, device, random_state
         As in :class:`FDNNClassifier`.
 
     Attributes
     ----------
-    classes_ : ndarray of shape (2,)
-        Sorted labels, as everywhere in scikit-learn. A positive decision means the second,
-        which between "AD" and "EMCI" is "EMCI".
+    classes_ : ndarray of shape (n_classes,)
+        Sorted labels, as everywhere in scikit-learn. With two, a positive decision means the
+        second, which between "AD" and "EMCI" is "EMCI".
     masker_ : PETMasker
         The fitted first step.
     classifier_ : FDNNClassifier
@@ -38,6 +40,8 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
     mask_img_ : Nifti1Image
         The mask.
     """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(
         self,
@@ -51,6 +55,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         average_frames: bool = False,
         n_components: int | Sequence[int] = N_COMPONENTS,
         selection: str = "average",
+        priors: Priors = None,
         device: str = "cpu",
         n_jobs: int | None = -1,
         random_state: int | np.random.RandomState | None = 0,
@@ -64,6 +69,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         self.average_frames = average_frames
         self.n_components = n_components
         self.selection = selection
+        self.priors = priors
         self.device = device
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -76,9 +82,10 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         X : list of paths or images, or a 4D stack of subjects
             The scans.
         y : array-like of shape (n,)
-            Labels of two classes.
+            Labels of two or more classes.
         groups : array-like of shape (n,), optional
             The person of each scan. A person's scans share one weight and are never split.
+            By default it is the subject that a cohort gave the scan, or that its file name holds.
 
         Returns
         -------
@@ -91,14 +98,16 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
             )
             for step in (PETMasker(), FDNNClassifier())
         )
-        make_recipe(classifier)  # refuse bad settings and labels before any file is read
-        encode_labels(np.ravel(y))
+        # Refuse bad settings and labels before any file is read.
+        make_recipe(classifier.get_params())
+        check_priors(self.priors, encode_labels(np.ravel(y))[0])
+        groups = people_of(X) if groups is None else groups
         self.classifier_ = classifier.fit(masker.fit_transform(X, y), y, groups)
         self.masker_, self.mask_img_, self.classes_ = masker, masker.mask_img_, classifier.classes_
         return self
 
     def decision_function(self, X: Images) -> np.ndarray:
-        """Return the networks' mean output for each scan; positive means ``classes_[1]``."""
+        """Return each scan's log odds of ``classes_[1]``; with more classes, a score for each."""
         check_is_fitted(self)
         return self.classifier_.decision_function(self.masker_.transform(X))
 
@@ -107,7 +116,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return self.classifier_.predict(self.masker_.transform(X))
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
+    def predict_proba(self, X: Images) -> np.ndarray:
+        """Return each scan's calibrated probability of each class, in the order of ``classes_``."""
+        check_is_fitted(self)
+        return self.classifier_.predict_proba(self.masker_.transform(X))

@@ -1,10 +1,12 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.model_selection import cross_val_score
 
-from fdnn_neuro import FDNNDecoder
+from fdnn_neuro import FDNNDecoder, load_cohort
+from fdnn_neuro.datasets import make_pet_cohort
 
 
 @pytest.mark.parametrize("scoring", ["balanced_accuracy", "roc_auc"])
@@ -33,3 +35,30 @@ def test_labels_and_settings_are_checked_before_any_file_is_read():
         FDNNDecoder().fit(["a.nii", "b.nii"], ["AD", "AD"])
     with pytest.raises(ValueError, match="selection"):
         FDNNDecoder(selection="best").fit(["a.nii", "b.nii"], ["AD", "EMCI"])
+
+
+@pytest.mark.parametrize("on_disk", [False, True])
+def test_a_cohorts_images_bring_their_people_with_them(tmp_path, on_disk):
+    cohort = make_pet_cohort(6, 6, n_visits=3, voxel_size=10)
+    if on_disk:
+        for number, image in enumerate(cohort.imgs):
+            (tmp_path / f"{number}.nii").write_bytes(image.to_bytes())
+        cohort = load_cohort(cohort.table.assign(image=range(36)), tmp_path)
+    imgs = pickle.loads(pickle.dumps(cohort.imgs))
+    inferred, told, apart = (
+        FDNNDecoder().fit(imgs, cohort.labels, groups).predict_proba(imgs)
+        for groups in (None, cohort.subjects, np.arange(36))
+    )
+    np.testing.assert_array_equal(inferred, told)
+    assert not np.allclose(inferred, apart)
+
+
+def test_three_classes(cohort):
+    labels = np.array(pd.qcut(cohort.table["severity"], 3, ["EMCI", "LMCI", "AD"]), str)
+    decoder = FDNNDecoder(view="z=34").fit(cohort.imgs[:30], labels[:30])
+    probabilities = decoder.predict_proba(cohort.imgs[30:])
+    assert (
+        decoder.predict(cohort.imgs[30:]).tolist()
+        == decoder.classes_[probabilities.argmax(1)].tolist()
+    )
+    assert probabilities.shape == (10, 3) and decoder.score(cohort.imgs[30:], labels[30:]) >= 0.6

@@ -1,168 +1,151 @@
-"""Turn classification problems into network jobs, and trained networks into decisions.
+"""Turn two-class problems into network jobs, and trained networks into log odds.
 
-``FDNNClassifier`` calls :func:`fit_ensembles` with one problem, and a study with thousands.
+``FDNNClassifier`` calls :func:`fit_ensembles` with one problem for each pair of classes, and a
+study with thousands.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice, product
+from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from ..network import Architecture, Network, TrainingJob, train_networks
+from ..network import Networks, TrainingJob, train_networks
+from .calibration import fit_slope, weigh_candidates
+from .recipe import Family, Recipe
 from .scaling import gains
+from .splits import N_INNER_FOLDS, balanced_draws, class_weights, inner_folds
 
-HELD_OUT_SHARE = 0.2
-
-
-class Candidate(NamedTuple):
-    """An architecture, and how far its scores are whitened: 0 (raw) to 1."""
-
-    architecture: Architecture
-    whitening: float
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """Everything that decides how problems are solved; see ``FDNNClassifier``."""
-
-    selection: str
-    n_components: tuple[int, ...]
-    depths: tuple[int, ...]
-    widths: tuple[int, ...]
-    bounds: tuple[float, ...]
-    whitenings: tuple[float, ...]
-    weight_decay: float
-    n_steps: int
-    device: str
-    seed: int
-
-    def candidates(self, n_scores: int) -> list[Candidate]:
-        """Return every combination, with J cut down to the scores that exist."""
-        grid = product(self.n_components, self.depths, self.widths, self.bounds, self.whitenings)
-        return [
-            Candidate(Architecture(depth, min(count, n_scores), width, bound), whitening)
-            for count, depth, width, bound, whitening in grid
-        ]
+# Weight decay is stated for this many people, and falls as the root of their number.
+_DECAY_PEOPLE = 64
 
 
 class Problem(NamedTuple):
-    """A training set: a ``ScoreScaler``'s output and spreads, classes (-1 or +1) and people."""
+    """A training set: a ``ScoreScaler``'s output and spreads, classes (0 or 1) and people."""
 
     inputs: np.ndarray
     spreads: np.ndarray
-    signs: np.ndarray
+    codes: np.ndarray
     people: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Problem":
-        """Return the problem on some of its rows."""
-        return Problem(self.inputs[rows], self.spreads, self.signs[rows], self.people[rows])
+
+class Member(NamedTuple):
+    """One family's networks, with the factors on each one's inputs and on its output."""
+
+    networks: Networks
+    gains: np.ndarray
+    weights: np.ndarray
+
+    def outputs(self, inputs: np.ndarray) -> np.ndarray:
+        """Return f(x) by network and row of scaled scores."""
+        return self.networks(inputs[:, : self.gains.shape[1]], self.gains)
 
 
 class Ensemble(NamedTuple):
-    """Networks whose outputs are averaged, each with the factors on its inputs."""
+    """A trained classifier of two classes, and the log odds it gave its rows when held out."""
 
-    networks: list[Network]
-    gains: list[np.ndarray]
+    members: list[Member]
+    held_out: np.ndarray
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        """Return the mean f(x) for each row of scaled scores."""
-        pairs = zip(self.networks, self.gains, strict=True)
-        return np.mean([network(inputs[:, : len(g)] * g) for network, g in pairs], axis=0)
+        """Return the log odds of class 1, under equal priors, for each row of scaled scores."""
+        return np.sum([member.weights @ member.outputs(inputs) for member in self.members], axis=0)
 
 
-def number_people(groups: np.ndarray) -> np.ndarray:
-    """Give each person a number, by first appearance, so that their names play no part."""
-    return pd.factorize(groups, use_na_sentinel=False)[0]
+class _Task(NamedTuple):
+    """Train these families on a problem, once for each row of ``available`` rows."""
+
+    problem: Problem
+    families: Sequence[Family]
+    available: np.ndarray
 
 
 def fit_ensembles(problems: Sequence[Problem], recipe: Recipe) -> list[Ensemble]:
     """Train an ensemble for each problem, all in shared batches."""
-    candidates = [recipe.candidates(problem.inputs.shape[1]) for problem in problems]
-    if recipe.selection == "holdout":
-        candidates = [[best] for best in _select(problems, candidates, recipe)]
-    return _train(list(zip(problems, candidates, strict=True)), recipe)
-
-
-def _train(tasks: list[tuple[Problem, list[Candidate]]], recipe: Recipe) -> list[Ensemble]:
-    jobs = []
-    factors: list[list[np.ndarray]] = []
-    for problem, candidates in tasks:
-        factors.append([])
-        for number, (rows, weights) in enumerate(
-            _balanced_draws(problem, len(candidates), recipe.seed)
-        ):
-            architecture, whitening = candidates[number % len(candidates)]
-            factor = gains(problem.spreads[: architecture.n_inputs], whitening)
-            inputs = problem.inputs[rows, : architecture.n_inputs] * factor
-            signs, seed = problem.signs[rows], recipe.seed + number
-            jobs.append(
-                TrainingJob(architecture, inputs, signs, weights, recipe.weight_decay, seed)
-            )
-            factors[-1].append(factor)
-    networks = iter(train_networks(jobs, n_steps=recipe.n_steps, device=recipe.device))
-    return [Ensemble(list(islice(networks, len(own))), own) for own in factors]
-
-
-def _shuffled_classes(problem: Problem, seed: int) -> list[np.ndarray]:
-    """Return each class's people, in an order that does not depend on which class is which."""
-    order = np.random.default_rng(seed).permutation(problem.people.max() + 1)
-    return [order[np.isin(order, problem.people[problem.signs == sign])] for sign in (-1, 1)]
-
-
-def _balanced_draws(
-    problem: Problem, multiple: int, seed: int
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield rows and weights for a multiple of ``multiple`` networks, with equal classes.
-
-    Weighting the classes is not enough: a network that fits its training set perfectly ignores
-    weights, and still leans to the larger class. So each network sees all of the smaller class
-    and as many people of the larger one, in turns that leave nobody out.
-    """
-    classes = _shuffled_classes(problem, seed)
-    size, largest = sorted(map(len, classes))
-    keys = 2 * problem.people + (problem.signs > 0)  # a person may have scans in both classes
-    n_scans = np.bincount(keys)
-    for number in range(-(-largest // (size * multiple)) * multiple):
-        drawn = np.zeros(2 * problem.people.max() + 2, dtype=bool)
-        for side, people in enumerate(classes):
-            drawn[2 * people.take(number * size + np.arange(size), mode="wrap") + side] = True
-        rows = np.flatnonzero(drawn[keys])
-        yield rows, 1 / (2 * size * n_scans[keys[rows]])
-
-
-def _select(
-    problems: Sequence[Problem], candidates: list[list[Candidate]], recipe: Recipe
-) -> list[Candidate]:
-    """Choose each problem's candidate by its error on a fifth of the people (equation 8)."""
-    held_out = [_hold_out(problem, recipe.seed) for problem in problems]
+    n_folds = N_INNER_FOLDS if recipe.selection == "average" else 1
     tasks = [
-        (problem.take(~held), [candidate])
-        for problem, held, own in zip(problems, held_out, candidates, strict=True)
-        for candidate in own
+        _Task(p, recipe.families, inner_folds(p.codes, p.people, recipe.seed) != np.c_[:n_folds])
+        for p in problems
     ]
-    ensembles = iter(_train(tasks, recipe))
-    chosen = []
-    for problem, held, own in zip(problems, held_out, candidates, strict=True):
-        losses = [_losses(ensemble, problem.take(held)) for ensemble in islice(ensembles, len(own))]
-        chosen.append(own[losses.index(min(losses))])
-    return chosen
+    trained = zip(tasks, _train(tasks, recipe), strict=True)
+    if recipe.selection == "average":
+        return [_average(task, members) for task, members in trained]
+
+    choices = [_choose(task, members) for task, members in trained]
+    refitted = _train([task for task, _, _ in choices], recipe)
+    return [
+        Ensemble([member._replace(weights=slope * member.weights)], held_out)
+        for (_, slope, held_out), (member,) in zip(choices, refitted, strict=True)
+    ]
 
 
-def _hold_out(problem: Problem, seed: int) -> np.ndarray:
-    classes = _shuffled_classes(problem, seed)
-    people = [own[: max(1, round(HELD_OUT_SHARE * len(own)))] for own in classes]
-    held = np.isin(problem.people, np.concatenate(people))
-    if len(set(problem.signs[~held])) < 2:
-        raise ValueError("selection='holdout' needs at least two people in each class.")
-    return held
+def _train(tasks: list[_Task], recipe: Recipe) -> list[list[Member]]:
+    """Return each task's members. A member's networks run by whitening, then by fold."""
+    jobs, factors = [], []
+    for problem, families, available in tasks:
+        whitenings = np.repeat(recipe.whitenings, len(available))
+        every = np.tile(available, (len(families) * len(recipe.whitenings), 1))
+        rows, signed_weights, n_people = _draw_rows(problem, every, recipe.seed)
+        for number, family in enumerate(families):
+            own = range(number * len(whitenings), (number + 1) * len(whitenings))
+            architecture = family.architecture(problem.inputs.shape[1])
+            factor = gains(problem.spreads[: architecture.n_inputs], whitenings)
+            inputs = problem.inputs[:, : architecture.n_inputs].astype(np.float32)[rows[own]]
+            inputs *= factor[:, None].astype(np.float32)
+            decays = family.weight_decay * np.sqrt(_DECAY_PEOPLE / n_people[own])
+            seeds = tuple(recipe.seed + place for place in own)
+            jobs.append(TrainingJob(architecture, inputs, signed_weights[own], decays, seeds))
+            factors.append(factor)
+    stacks = train_networks(jobs, n_steps=recipe.n_steps, device=recipe.device)
+    members = (
+        Member(stack, factor, np.full(len(factor), 1 / len(factor)))
+        for stack, factor in zip(stacks, factors, strict=True)
+    )
+    return [list(islice(members, len(task.families))) for task in tasks]
 
 
-def _losses(ensemble: Ensemble, problem: Problem) -> tuple[float, float]:
-    """Return the class-balanced error and, to break its many ties, the hinge loss."""
-    margins = ensemble(problem.inputs) * problem.signs
-    classes = [margins[problem.signs == sign] for sign in (-1, 1)]
-    error = sum(np.mean(own <= 0) for own in classes)
-    return round(float(error), 9), float(sum(np.mean((1 - own).clip(0)) for own in classes))
+def _draw_rows(problem: Problem, available: np.ndarray, seed: int) -> tuple[np.ndarray, ...]:
+    """Return each network's row numbers, their signed weights, and its number of people."""
+    drawn = balanced_draws(problem.codes, problem.people, available, seed)
+    signed_weights = class_weights(problem.codes, problem.people, drawn) * (2 * problem.codes - 1)
+    rows = np.argsort(~drawn, axis=1, kind="stable")[:, : drawn.sum(axis=1).max()]
+    n_people = drawn @ (1 / np.bincount(problem.people)[problem.people])
+    return rows, np.take_along_axis(signed_weights, rows, axis=1), n_people
+
+
+def _held_out(task: _Task, members: list[Member]) -> tuple[np.ndarray, np.ndarray, int]:
+    """Return margins by candidate and row where it was held out, row weights, and the people."""
+    problem, held = task.problem, ~task.available
+    outputs = np.concatenate([member.outputs(problem.inputs) for member in members])
+    margins = (outputs.reshape(-1, *held.shape) * held).sum(axis=1) * (2 * problem.codes - 1)
+    seen = held.sum(axis=0) > 0
+    weights = class_weights(problem.codes, problem.people, seen)
+    return margins, weights, len(np.unique(problem.people[seen]))
+
+
+def _log_odds(margins: np.ndarray, task: _Task) -> np.ndarray:
+    return np.where(task.available.all(axis=0), np.nan, margins * (2 * task.problem.codes - 1))
+
+
+def _average(task: _Task, members: list[Member]) -> Ensemble:
+    """Weigh candidates by their held-out loss; each is the mean of its folds' networks."""
+    margins, weights, n_people = _held_out(task, members)
+    shares = weigh_candidates(margins, weights, n_people)
+    shares *= fit_slope(shares @ margins, weights, n_people)
+    n_folds = len(task.available)
+    by_member = np.split(shares.repeat(n_folds) / n_folds, len(members))
+    weighted = [member._replace(weights=w) for member, w in zip(members, by_member, strict=True)]
+    return Ensemble(weighted, _log_odds(shares @ margins, task))
+
+
+def _choose(task: _Task, members: list[Member]) -> tuple[_Task, float, np.ndarray]:
+    """Return the task that retrains the candidate of least error (equation 8), and its slope."""
+    margins, weights, n_people = _held_out(task, members)
+    errors = ((margins <= 0) @ weights).round(9)
+    best = np.lexsort(((1 - margins).clip(0) @ weights, errors))[0]  # the hinge loss breaks ties
+    slope = fit_slope(margins[best], weights, n_people)
+    # Unequal classes need several networks, so that most of the larger class is seen.
+    sizes = np.bincount(task.problem.codes)
+    everyone = np.ones((1 + int(np.ceil(3 * (sizes.max() / sizes.min() - 1))), len(weights)), bool)
+    refit = _Task(task.problem, [task.families[best]], everyone)
+    return refit, slope, _log_odds(slope * margins[best], task)

@@ -1,34 +1,32 @@
 """The functional deep neural network classifier."""
 
 from collections.abc import Sequence
-from numbers import Integral, Real
-from typing import Any, Self
+from itertools import combinations
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_consistent_length, check_random_state, check_scalar
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..decomposition import TensorFPCA, most_components
-from ..network import check_device
-from .ensemble import Problem, Recipe, fit_ensembles, number_people
+from ..decomposition import TensorFPCA, fourier_scores, most_components
+from .base import LikelihoodClassifier, Priors
+from .calibration import couple_pairs
+from .ensemble import Problem, fit_ensembles
+from .recipe import make_recipe
 from .scaling import ScoreScaler
+from .splits import number_people
 
 N_COMPONENTS = (5, 20, 80)
-_GRIDS: dict[str, dict[str, Any]] = {
-    "average": {"depth": 2, "width": 16, "bound": 1.0, "whitening": (1.0, 0.5, 0.0)},
-    "holdout": {"depth": (1, 2, 3), "width": (16, 32), "bound": (0.5, 2.0), "whitening": 0.5},
-}
+# Curves are smoothed over a hundredth of their length, up to this many points, provided that
+# neighbouring points correlate this much.
+_MOST_SMOOTHING = 2.0
+_LEAST_NEIGHBOUR_CORRELATION = 0.3
 
 
-class FDNNClassifier(ClassifierMixin, BaseEstimator):
+class FDNNClassifier(LikelihoodClassifier):
     """Classify curves, images or volumes by ReLU networks on their FPCA scores.
 
-    One :class:`~fdnn_neuro.TensorFPCA` basis is fitted without labels. Networks with bounded
-    weights then minimise the hinge loss, and the sign of their mean output decides. Each
-    network trains on equal numbers from the two classes, so their sizes do not tilt it.
+    One :class:`~fdnn_neuro.TensorFPCA` basis is fitted without labels, and networks with bounded
+    weights minimise the hinge loss on its scores. Each trains on equal numbers from two classes,
+    so their sizes do not tilt it. Their held-out outputs calibrate the result, so that
+    ``decision_function`` gives log odds. More than two classes are compared in pairs.
 
     ``n_components``, ``depth``, ``width`` and ``bound`` each take one value or several. Every
     combination is a candidate.
@@ -38,19 +36,28 @@ class FDNNClassifier(ClassifierMixin, BaseEstimator):
     n_components : int or sequence of int, default=(5, 20, 80)
         Scores that a network reads, J, cut down to those that the data have.
     selection : {"average", "holdout"}, default="average"
-        "average" trains each candidate on whitened, half whitened and raw scores, and averages
-        them all. "holdout" is the paper's rule: the candidate with the least error on a random
-        fifth of the people is trained again on everyone.
+        "average" trains each candidate on whitened, half whitened and raw scores in five inner
+        folds, and weighs them by their held-out loss. "holdout" is the paper's rule: the
+        candidate with the least error on a random fifth of the people is trained on everyone.
     depth : int or sequence of int, optional
-        Hidden layers, L. By default 2; for "holdout" (1, 2, 3).
+        Hidden layers, L. By default 2 for all but the largest J, beside nearly linear networks
+        of one layer for all but the smallest; for "holdout" (1, 2, 3).
     width : int or sequence of int, optional
-        Units in each, p. By default 16; for "holdout" (16, 32).
+        Units in each layer, p. By default 16; for "holdout" (16, 32).
     bound : float or sequence of float, optional
         Largest absolute weight or shift, B. By default 1; for "holdout" (0.5, 2).
-    weight_decay : float, default=0.03
-        The loss gains half of this times the sum of the squared parameters.
+    weight_decay : float, default=0.02
+        For a network that sees 64 people. It falls as the root of their number.
     n_steps : int, default=100
         Full-batch Adam steps.
+    basis : {"fpca", "fourier"}, default="fpca"
+        "fourier" is the fixed tensor Fourier basis of the authors' own code.
+    smoothing : "auto" or float, default="auto"
+        As in :class:`~fdnn_neuro.FPCA`. "auto" lightly smooths curves whose neighbouring points
+        correlate. Images need none, since the tensor basis drops their finest detail.
+    priors : dict or array-like, optional
+        The share of each class among the cases to be predicted. By default they are equal,
+        whatever the training set holds.
     device : {"cpu", "cuda"}, default="cpu"
         Where to train. A fitted classifier needs only a CPU.
     random_state : int, RandomState or None, default=0
@@ -58,12 +65,12 @@ class FDNNClassifier(ClassifierMixin, BaseEstimator):
 
     Attributes
     ----------
-    classes_ : ndarray of shape (2,)
-        Sorted labels. A positive decision means the second.
-    fpca_ : TensorFPCA
-        The basis.
-    networks_ : list of Network
-        Each has its ``architecture`` (L, J, p, B) and its ``parameters``.
+    classes_, priors_ : ndarray of shape (n_classes,)
+        Sorted labels, and their priors. With two, a positive decision means the second.
+    fpca_ : TensorFPCA or None
+        The basis; None for "fourier".
+    networks_ : list of Networks
+        Stacks of networks, each with its ``architecture`` (L, J, p, B) and ``parameters``.
 
     References
     ----------
@@ -78,8 +85,11 @@ class FDNNClassifier(ClassifierMixin, BaseEstimator):
         depth: int | Sequence[int] | None = None,
         width: int | Sequence[int] | None = None,
         bound: float | Sequence[float] | None = None,
-        weight_decay: float = 0.03,
+        weight_decay: float = 0.02,
         n_steps: int = 100,
+        basis: str = "fpca",
+        smoothing: str | float = "auto",
+        priors: Priors = None,
         device: str = "cpu",
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
@@ -90,94 +100,54 @@ class FDNNClassifier(ClassifierMixin, BaseEstimator):
         self.bound = bound
         self.weight_decay = weight_decay
         self.n_steps = n_steps
+        self.basis = basis
+        self.smoothing = smoothing
+        self.priors = priors
         self.device = device
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Fit the basis, then the networks.
+    def _fit_likelihoods(self, images: np.ndarray, codes: np.ndarray, people: np.ndarray) -> None:
+        recipe = make_recipe(self.get_params())
+        self._n_scores = recipe.n_components
+        self.fpca_: TensorFPCA | None = None
+        if self.basis == "fpca":
+            self.fpca_ = TensorFPCA(
+                min(self._n_scores, most_components(images.shape)),
+                smoothing=_smoothing(images) if self.smoothing == "auto" else float(self.smoothing),
+                random_state=self.random_state,
+            )
+            self.fpca_.set_output(transform="default").fit(images)
+        elif self.basis != "fourier":
+            raise ValueError(f"basis must be 'fpca' or 'fourier', not {self.basis!r}.")
 
-        Parameters
-        ----------
-        X : array-like of shape (n, *grid)
-            Functions on a grid of one to three axes.
-        y : array-like of shape (n,)
-            Labels of two classes.
-        groups : array-like of shape (n,), optional
-            The person of each row. A person's rows share one weight and are never split.
-
-        Returns
-        -------
-        self
-        """
-        recipe = make_recipe(self)
-        images, labels = validate_data(
-            self, X, y, allow_nd=True, dtype=[np.float64, np.float32], ensure_min_samples=2
-        )
-        self.classes_, signs = encode_labels(labels)
-        people = np.arange(len(signs)) if groups is None else number_people(np.ravel(groups))
-        check_consistent_length(signs, people)
-
-        count = min(max(recipe.n_components), most_components(images.shape))
-        self.fpca_ = TensorFPCA(count, random_state=self.random_state)
-        scores = self.fpca_.set_output(transform="default").fit_transform(images)
+        scores = self._basis_scores(images)
         self._scaler = ScoreScaler.fit(scores)
-        problem = Problem(self._scaler(scores), self._scaler.spreads, signs, people)
-        (self._ensemble,) = fit_ensembles([problem], recipe)
-        self.networks_ = self._ensemble.networks
-        return self
+        inputs, problems = self._scaler(scores), []
+        for pair in combinations(range(len(self.classes_)), 2):
+            rows = np.isin(codes, pair)
+            own_codes, own_people = (
+                (codes[rows] == pair[1]).astype(int),
+                number_people(people[rows]),
+            )
+            problems.append(Problem(inputs[rows], self._scaler.spreads, own_codes, own_people))
+        self._ensembles = fit_ensembles(problems, recipe)
+        self.networks_ = [member.networks for own in self._ensembles for member in own.members]
 
-    def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """Return the networks' mean output for ``X``, of shape (n, *grid); ±1 is the margin."""
-        check_is_fitted(self)
-        images = validate_data(self, X, allow_nd=True, dtype=[np.float64, np.float32], reset=False)
-        return self._ensemble(self._scaler(self.fpca_.transform(images)))
+    def _log_likelihoods(self, images: np.ndarray) -> np.ndarray:
+        inputs = self._scaler(self._basis_scores(images))
+        return couple_pairs([ensemble(inputs) for ensemble in self._ensembles], len(self.classes_))
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """Return the class of each function in ``X``, of shape (n, *grid)."""
-        is_second = self.decision_function(X) >= 0
-        return self.classes_[is_second.astype(int)]
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
-        tags.classifier_tags.multi_class = False
-        return tags
-
-
-def encode_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the two sorted classes, and -1 or +1 for each label."""
-    check_classification_targets(labels)
-    classes, codes = np.unique(labels, return_inverse=True)
-    if len(classes) == 1:
-        raise ValueError(f"The labels hold one class, {classes[0]}; two are needed.")
-    if len(classes) > 2:
-        raise ValueError(f"Only binary classification is supported. Got {len(classes)} classes.")
-    return classes, 2.0 * codes - 1
-
-
-def make_recipe(classifier: FDNNClassifier) -> Recipe:
-    """Check a classifier's parameters, and fill in those that its selection implies."""
-    if classifier.selection not in _GRIDS:
-        raise ValueError(f"selection must be 'average' or 'holdout', not {classifier.selection!r}.")
-    check_device(classifier.device)
-    given = {name: value for name, value in classifier.get_params().items() if value is not None}
-    settings = _GRIDS[classifier.selection] | given
-
-    def positives(name: str, kind: type) -> tuple[Any, ...]:
-        values = np.ravel(settings.get(name, [])).tolist() or [None]
-        return tuple(
-            check_scalar(v, name, kind, min_val=0, include_boundaries="neither") for v in values
+    def _basis_scores(self, images: np.ndarray) -> np.ndarray:
+        return (
+            self.fpca_.transform(images) if self.fpca_ else fourier_scores(images, self._n_scores)
         )
 
-    return Recipe(
-        selection=classifier.selection,
-        n_components=positives("n_components", Integral),
-        depths=positives("depth", Integral),
-        widths=positives("width", Integral),
-        bounds=positives("bound", Real),
-        whitenings=tuple(np.ravel(settings["whitening"])),
-        weight_decay=check_scalar(classifier.weight_decay, "weight_decay", Real, min_val=0),
-        n_steps=check_scalar(classifier.n_steps, "n_steps", Integral, min_val=1),
-        device=classifier.device,
-        seed=check_random_state(classifier.random_state).randint(2**31 - 1),
-    )
+
+def _smoothing(images: np.ndarray) -> float:
+    """Return the default smoothing: none for images, nor for features that have no order."""
+    if images.ndim > 2:
+        return 0
+    centred = images - images.mean(axis=0)
+    neighbours = np.vdot(centred[:, 1:], centred[:, :-1])
+    is_curve = neighbours > _LEAST_NEIGHBOUR_CORRELATION * np.vdot(centred, centred)
+    return min(_MOST_SMOOTHING, images.shape[1] / 100) if is_curve else 0

@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state, check_scalar
 from threadpoolctl import threadpool_limits
 
 from ..imaging import Cohort
+from ..imaging.people import with_subject
 from ..imaging.progress import track
 from ..imaging.scans import SYNTHETIC_MARK
 from .anatomy import WHITE_MATTER_UPTAKE, Anatomy, load_anatomy
@@ -105,10 +106,13 @@ def make_pet_cohort(
     table = people.loc[people.index.repeat(n_visits)].reset_index(drop=True)
     table.insert(1, "visit", [f"M{6 * visit:03d}" for visit in range(n_visits)] * len(people))
     table.insert(1, "image", table["subject"] + "_" + table["visit"])
+    for image, subject in zip(imgs, table["subject"], strict=True):
+        image.extra["subject"] = subject
     source = None
     if output_dir is not None:
         source, paths = write_cohort(imgs, table, output_dir, layout)
-        imgs = table["image"] = paths
+        table["image"] = paths
+        imgs = list(map(with_subject, paths, table["subject"]))
 
     gap = 0 if subtypes else effect * (_SEVERITY["AD"][0] - _SEVERITY["EMCI"][0])
     deficit = anatomy.blur(gap * anatomy.grey * anatomy.deficit, float(np.mean(_SITE_FWHM)))

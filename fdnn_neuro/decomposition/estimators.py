@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from math import prod
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.ndimage import gaussian_filter
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_array, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .svd import SOLVERS, principal_axes
-from .tensor import axis_factors, axis_moments, multiply_axes, resolve_ranks, sum_moments
+from .tensor import axis_factors, axis_moments, axis_scatters, multiply_axes, resolve_ranks
 
 _FLOATS = [np.float64, np.float32]
 
@@ -25,8 +26,12 @@ class FPCA(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    n_components : int, optional
-        Number of scores, J. By default as many as the data allow.
+    n_components : int or float, optional
+        Number of scores, J; or, between 0 and 1, the share of the variance that the fewest
+        scores must explain. By default as many as the data allow.
+    smoothing : float, default=0
+        Standard deviation, in grid points, of a Gaussian filter through which every function
+        passes first. It makes the eigenfunctions smooth.
     svd_solver : {"auto", "exact", "randomized"}, default="auto"
         "auto" is randomized when few components are wanted from over 1,000 observations.
     random_state : int, RandomState or None, default=0
@@ -48,12 +53,14 @@ class FPCA(TransformerMixin, BaseEstimator):
 
     def __init__(
         self,
-        n_components: int | None = None,
+        n_components: float | None = None,
         *,
+        smoothing: float = 0,
         svd_solver: str = "auto",
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.n_components = n_components
+        self.smoothing = smoothing
         self.svd_solver = svd_solver
         self.random_state = random_state
 
@@ -81,17 +88,24 @@ class FPCA(TransformerMixin, BaseEstimator):
             raise ValueError(f"Expected a grid of one to three axes, got {images.shape[1:]}.")
         if self.svd_solver not in SOLVERS:
             raise ValueError(f"svd_solver must be one of {SOLVERS}, not {self.svd_solver!r}.")
-        self.n_components_ = self._count_components(len(images), images.shape[1:])
+        check_scalar(self.smoothing, "smoothing", Real, min_val=0, max_val=max(images.shape[1:]))
+        count = self._count_components(len(images), images.shape[1:])
+        images = self._smooth(images)
         self.mean_ = images.mean(axis=0, dtype=float)
         self._factors, total_variance = self._fit_factors(images)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
-        basis = principal_axes(self._cores(images), self.n_components_, self.svd_solver, seed)
-        self._basis = basis._replace(scores=basis.scores[:0])  # keep no one's own scores
+        basis = principal_axes(self._cores(images), count, self.svd_solver, seed)
 
         variances = basis.scores.var(axis=0, ddof=1)
-        self.explained_variance_ = variances / self.mean_.size
-        self.explained_variance_ratio_ = variances / (total_variance or basis.total_variance or 1)
-        return (basis.scores / np.sqrt(self.mean_.size)).astype(images.dtype)
+        ratios = variances / (total_variance or basis.total_variance or 1)
+        if self.n_components is not None and self.n_components < 1:
+            count = min(count, 1 + int(np.searchsorted(ratios.cumsum(), self.n_components)))
+        self.n_components_ = count
+        self.explained_variance_ = variances[:count] / self.mean_.size
+        self.explained_variance_ratio_ = ratios[:count]
+        # No one's own scores are kept.
+        self._basis = basis._replace(axes=basis.axes[:count], scores=np.empty((0, count)))
+        return (basis.scores[:, :count] / np.sqrt(self.mean_.size)).astype(images.dtype)
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Return the (n, J) scores of ``X``, of shape (n, *grid)."""
@@ -101,7 +115,7 @@ class FPCA(TransformerMixin, BaseEstimator):
             raise ValueError(
                 f"X is on a grid of {images.shape[1:]}, but the fit was on {self.mean_.shape}."
             )
-        scores = self._basis.project(self._cores(images)) / np.sqrt(self.mean_.size)
+        scores = self._basis.project(self._cores(self._smooth(images))) / np.sqrt(self.mean_.size)
         return scores.astype(images.dtype)
 
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
@@ -134,10 +148,15 @@ class FPCA(TransformerMixin, BaseEstimator):
 
     def _count_components(self, n_images: int, grid: tuple[int, ...]) -> int:
         core_size = prod(self._core_shape(grid))
-        if self.n_components is None:
+        if self.n_components is None or 0 < self.n_components < 1:
             return min(n_images - 1, core_size)
         most = min(n_images, core_size)
         return check_scalar(self.n_components, "n_components", Integral, min_val=1, max_val=most)
+
+    def _smooth(self, images: np.ndarray) -> np.ndarray:
+        if not self.smoothing:
+            return images
+        return gaussian_filter(images, self.smoothing, axes=range(1, images.ndim))
 
     def _cores(self, images: np.ndarray) -> np.ndarray:
         return multiply_axes(images, self._factors).reshape(len(images), -1)
@@ -164,8 +183,12 @@ class TensorFPCA(FPCA):
 
     Parameters
     ----------
-    n_components : int, optional
-        Number of scores, J. By default as many as the data allow.
+    n_components : int or float, optional
+        Number of scores, J; or, between 0 and 1, the share of the variance that the fewest
+        scores must explain. By default as many as the data allow.
+    smoothing : float, default=0
+        Standard deviation, in grid points, of a Gaussian filter through which every function
+        passes first. It makes the eigenfunctions smooth.
     ranks : int or sequence of int, optional
         Eigenfunctions kept on each axis, at most its length. By default 20; all for curves.
     svd_solver : {"auto", "exact", "randomized"}, default="auto"
@@ -184,13 +207,16 @@ class TensorFPCA(FPCA):
 
     def __init__(
         self,
-        n_components: int | None = None,
+        n_components: float | None = None,
         *,
+        smoothing: float = 0,
         ranks: int | Sequence[int] | None = None,
         svd_solver: str = "auto",
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
-        super().__init__(n_components, svd_solver=svd_solver, random_state=random_state)
+        super().__init__(
+            n_components, smoothing=smoothing, svd_solver=svd_solver, random_state=random_state
+        )
         self.ranks = ranks
 
     @property
@@ -204,6 +230,8 @@ class TensorFPCA(FPCA):
     def _fit_factors(self, images: np.ndarray) -> tuple[list[np.ndarray], float | None]:
         if images.ndim == 2:
             return [], None
-        scatters = sum_moments(axis_moments(image - self.mean_) for image in images)
+        if images.dtype == np.float64:  # single precision cannot hold a mean large enough to hurt
+            images = images - self.mean_
+        scatters = axis_scatters(images, map(axis_moments, images))
         factors = axis_factors(scatters, self._core_shape(images.shape[1:]))
         return factors, np.trace(scatters[0]) / (len(images) - 1)

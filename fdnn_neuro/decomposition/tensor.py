@@ -39,14 +39,19 @@ def axis_moments(image: np.ndarray) -> list[np.ndarray]:
     return [unfolded @ unfolded.T for unfolded in (first, *middle, last.T)]
 
 
-def sum_moments(moments: Iterable[list[np.ndarray]]) -> list[np.ndarray]:
-    """Add up the ``axis_moments`` of several images."""
-    remaining = iter(moments)
-    totals = [moment.copy() for moment in next(remaining)]
-    for image_moments in remaining:
-        for total, moment in zip(totals, image_moments, strict=True):
-            total += moment
-    return totals
+def axis_scatters(
+    images: Iterable[np.ndarray], moments: Iterable[list[np.ndarray]]
+) -> list[np.ndarray]:
+    """Return each axis's scatter about the mean of ``images``, given their ``axis_moments``."""
+    pairs = zip(images, moments, strict=True)
+    first, first_moments = next(pairs)
+    total, sums, count = first.astype(float), [moment.copy() for moment in first_moments], 1
+    for image, own in pairs:
+        total += image
+        count += 1
+        for running, moment in zip(sums, own, strict=True):
+            running += moment
+    return [own - centre / count for own, centre in zip(sums, axis_moments(total), strict=True)]
 
 
 def axis_factors(scatters: list[np.ndarray], ranks: tuple[int, ...]) -> list[np.ndarray]:
@@ -95,11 +100,8 @@ def scores_by_fold(
     for train in trains:
         factors = []
         if moments:
-            total = np.zeros(grid)
-            for row in train:
-                total += images[row]
-            centre = [-moment / len(train) for moment in axis_moments(total)]
-            factors = axis_factors(sum_moments([centre, *(moments[row] for row in train)]), ranks)
+            scatters = axis_scatters((images[i] for i in train), (moments[i] for i in train))
+            factors = axis_factors(scatters, ranks)
         cores = multiply_axes(images, factors)
         count = min(n_components, most_components((len(train), *grid)))
         basis = principal_axes(cores[train], count, "auto", seed)

@@ -3,6 +3,7 @@
 Every tensor is a stack with one entry per network, and observations lie in columns.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -41,9 +42,9 @@ class Architecture:
         ] * self.depth
 
     @property
-    def n_parameters(self) -> int:
-        """Number of weights and shifts."""
-        return sum(rows * columns for rows, columns in self.shapes)
+    def sizes(self) -> list[int]:
+        """Number of entries in each of ``shapes``."""
+        return [rows * columns for rows, columns in self.shapes]
 
 
 class Layers(NamedTuple):
@@ -53,12 +54,9 @@ class Layers(NamedTuple):
     shifts: list[torch.Tensor]
 
 
-def as_layers(flat: torch.Tensor, architecture: Architecture) -> Layers:
-    """View a flat buffer as stacked layers, so that one operation can update them all."""
-    count = len(flat) // architecture.n_parameters
-    shapes = architecture.shapes
-    parts = flat.split([count * rows * columns for rows, columns in shapes])
-    stacks = [part.view(count, *shape) for part, shape in zip(parts, shapes, strict=True)]
+def as_layers(parts: Sequence[torch.Tensor], architecture: Architecture) -> Layers:
+    """View one tensor for each of ``architecture.shapes`` as stacked layers."""
+    stacks = [part.view(-1, *shape) for part, shape in zip(parts, architecture.shapes, strict=True)]
     return Layers(stacks[: architecture.depth + 1], stacks[architecture.depth + 1 :])
 
 
@@ -97,22 +95,27 @@ def backward(
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
-    """One trained network.
+class Networks:
+    """A stack of trained networks of one architecture.
 
     Attributes
     ----------
     architecture : Architecture
-        Its shape and bound.
-    parameters : ndarray of shape (n_parameters,)
+        Their shape and bound.
+    parameters : ndarray of shape (n_networks, n_parameters)
         Weights, then shifts, in the order of ``architecture.shapes``.
     """
 
     architecture: Architecture
     parameters: np.ndarray
 
-    def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        """Return f(x) for each row of ``inputs``, computed on the CPU in double precision."""
-        layers = as_layers(torch.from_numpy(self.parameters.astype(float)), self.architecture)
-        columns = torch.from_numpy(inputs.T.astype(float))[None]
-        return forward(layers, allocate_activations(layers, columns)).numpy().ravel()
+    def __call__(self, inputs: np.ndarray, gains: np.ndarray) -> np.ndarray:
+        """Return f(x) by network and row, on the CPU in double precision.
+
+        Each network reads the (n, J) ``inputs`` times its own row of ``gains``.
+        """
+        parameters = torch.from_numpy(self.parameters.astype(float))
+        layers = as_layers(parameters.split(self.architecture.sizes, dim=1), self.architecture)
+        layers.weights[0] = layers.weights[0] * torch.tensor(gains)[:, None]
+        columns = torch.from_numpy(inputs.T.astype(float)).expand(len(gains), -1, -1)
+        return forward(layers, allocate_activations(layers, columns)).numpy()[:, 0]

@@ -8,10 +8,10 @@ from functools import lru_cache
 import numpy as np
 import torch
 
-from .layers import Architecture, Network, allocate_activations, as_layers, backward, forward
+from .layers import Architecture, Networks, allocate_activations, as_layers, backward, forward
 
 N_STEPS = 100
-LEARNING_RATE = 0.01
+LEARNING_RATE = 0.02
 BETAS = (0.9, 0.99)
 EPSILON = 1e-8
 
@@ -24,30 +24,27 @@ _FLOATS_PER_GPU = 2**28
 
 @dataclass(frozen=True, eq=False)
 class TrainingJob:
-    """One network to train.
+    """A stack of independent networks to train, each with its own rows.
 
     Attributes
     ----------
     architecture : Architecture
-        Its shape and bound.
-    inputs : ndarray of shape (n, architecture.n_inputs)
+        Their shape and bound.
+    inputs : ndarray of shape (n_networks, n, architecture.n_inputs)
         Training rows.
-    signs : ndarray of shape (n,)
-        Class of each row, -1 or +1.
-    row_weights : ndarray of shape (n,)
-        Weight of each row in the loss; they sum to one.
-    weight_decay : float
+    signed_weights : ndarray of shape (n_networks, n)
+        Each row's class, -1 or +1, times its weight in the loss. Zero leaves a row out.
+    weight_decays : ndarray of shape (n_networks,)
         The loss gains half of this times the sum of the squared parameters.
-    seed : int
-        Sets the initial weights, the only random part of training.
+    seeds : tuple of int
+        They set the initial weights, the only random part of training.
     """
 
     architecture: Architecture
     inputs: np.ndarray
-    signs: np.ndarray
-    row_weights: np.ndarray
-    weight_decay: float
-    seed: int
+    signed_weights: np.ndarray
+    weight_decays: np.ndarray
+    seeds: tuple[int, ...]
 
 
 def check_device(device: str) -> None:
@@ -60,11 +57,11 @@ def check_device(device: str) -> None:
 
 def train_networks(
     jobs: Sequence[TrainingJob], *, n_steps: int = N_STEPS, device: str = "cpu"
-) -> list[Network]:
+) -> list[Networks]:
     """Train independent networks, stacking those of one shape.
 
     Each takes full-batch Adam steps and is clipped to its bound after every step.
-    Its result does not depend on the other jobs, beyond rounding.
+    Its result does not depend on the other networks, beyond rounding.
 
     Parameters
     ----------
@@ -77,56 +74,87 @@ def train_networks(
 
     Returns
     -------
-    list of Network
+    list of Networks
         In the order of ``jobs``.
     """
     check_device(device)
     alike = defaultdict(list)
     for job in jobs:
-        alike[job.architecture, -(-len(job.signs) // _ROW_BLOCK) * _ROW_BLOCK].append(job)
+        alike[job.architecture, -(-job.inputs.shape[1] // _ROW_BLOCK) * _ROW_BLOCK].append(job)
 
     budget = _FLOATS_PER_GPU if device == "cuda" else _FLOATS_PER_THREAD * torch.get_num_threads()
     trained = {}
     for (architecture, n_rows), group in alike.items():
+        arrays = _join(group, n_rows)
         per_row = architecture.n_inputs + (architecture.depth + 1) * architecture.width
-        n_batches = -(-len(group) * (n_rows * per_row + 5 * architecture.n_parameters) // budget)
-        for first in range(min(n_batches, len(group))):
-            batch = group[first::n_batches]
-            for job, row in zip(batch, _train_batch(batch, n_rows, n_steps, device), strict=True):
-                trained[job] = Network(architecture, row)
+        floats = len(arrays[0]) * (n_rows * per_row + 5 * sum(architecture.sizes))
+        n_batches = min(len(arrays[0]), -(-floats // budget))
+        batches = zip(*(torch.from_numpy(a).tensor_split(n_batches) for a in arrays), strict=True)
+        parameters = np.concatenate(
+            [_train_batch(architecture, n_steps, *(t.to(device) for t in b)) for b in batches]
+        )
+        ends = np.cumsum([len(job.seeds) for job in group])
+        for job, own in zip(group, np.split(parameters, ends[:-1]), strict=True):
+            trained[job] = Networks(architecture, own)
     return [trained[job] for job in jobs]
 
 
-@lru_cache(maxsize=256)
-def initial_parameters(architecture: Architecture, seed: int) -> tuple[np.ndarray, ...]:
-    """Draw starting values, one array for each of ``architecture.shapes``.
+@lru_cache(maxsize=64)
+def initial_parameters(architecture: Architecture, seeds: tuple[int, ...]) -> np.ndarray:
+    """Draw a row of starting values for each seed.
 
     The last layer starts at zero. An untrained network then favours neither class, and
     swapping the class names flips the sign of the trained network and nothing else.
     """
-    rng = np.random.default_rng(seed)
-    start = [np.zeros(shape, np.float32) for shape in architecture.shapes]
-    for weights in start[: architecture.depth]:
-        limit = min(weights.shape[1] ** -0.5, architecture.bound)
-        weights[:] = rng.uniform(-limit, limit, weights.shape)
-    return tuple(start)
+    by_layer = np.zeros(len(architecture.shapes))
+    for level, (_, fan_in) in enumerate(architecture.shapes[: architecture.depth]):
+        by_layer[level] = min(fan_in**-0.5, architecture.bound)
+    limits = by_layer.repeat(architecture.sizes)
+    return np.array([np.random.default_rng(s).uniform(-limits, limits) for s in seeds], np.float32)
 
 
-def _train_batch(jobs: list[TrainingJob], n_rows: int, n_steps: int, device: str) -> np.ndarray:
-    """Train jobs of one architecture, and return a row of parameters for each."""
-    architecture = jobs[0].architecture
-    inputs, signs, slopes = (torch.from_numpy(a).to(device) for a in _pad(jobs, n_rows))
-    starts = zip(*(initial_parameters(architecture, job.seed) for job in jobs), strict=True)
-    flat = torch.from_numpy(np.concatenate([np.ravel(layer) for layer in starts])).to(device)
-    decays = np.array([job.weight_decay for job in jobs], np.float32)
-    decay = torch.from_numpy(
-        np.concatenate([decays.repeat(rows * columns) for rows, columns in architecture.shapes])
-    ).to(device)
+def learning_rate(step: int, n_steps: int) -> float:
+    """Fall linearly to zero, since a fixed step would jump about the hinge's kink for ever."""
+    return LEARNING_RATE * (1 - (step - 1) / n_steps)
 
+
+def _join(jobs: list[TrainingJob], n_rows: int) -> tuple[np.ndarray, ...]:
+    """Stack jobs' inputs, signed weights, decays and starts; added rows weigh nothing."""
+    count = sum(len(job.seeds) for job in jobs)
+    inputs = np.zeros((count, jobs[0].architecture.n_inputs, n_rows), np.float32)
+    signed_weights = np.zeros((count, 1, n_rows), np.float32)
+    first = 0
+    for job in jobs:
+        own, rows = slice(first, first + len(job.seeds)), slice(job.inputs.shape[1])
+        inputs[own, :, rows] = job.inputs.swapaxes(1, 2)
+        signed_weights[own, 0, rows] = job.signed_weights
+        first = own.stop
+    decays = np.concatenate([job.weight_decays for job in jobs], dtype=np.float32)
+    starts = np.concatenate([initial_parameters(job.architecture, job.seeds) for job in jobs])
+    return inputs, signed_weights, decays, starts
+
+
+def _train_batch(
+    architecture: Architecture,
+    n_steps: int,
+    inputs: torch.Tensor,
+    signed_weights: torch.Tensor,
+    decays: torch.Tensor,
+    starts: torch.Tensor,
+) -> np.ndarray:
+    """Train one batch, and return a row of parameters for each network."""
+    # One buffer holds all parameters, layer by layer, so that one operation updates them all.
+    sizes = architecture.sizes
+    flat = torch.cat([part.flatten() for part in starts.split(sizes, dim=1)])
+    decay = torch.cat([decays.repeat_interleave(size) for size in sizes])
     flat_gradient, mean, square = (torch.zeros_like(flat) for _ in range(3))
-    layers, gradient = as_layers(flat, architecture), as_layers(flat_gradient, architecture)
+    layers, gradient = (
+        as_layers(buffer.split([len(starts) * size for size in sizes]), architecture)
+        for buffer in (flat, flat_gradient)
+    )
     activations = allocate_activations(layers, inputs)
     spare = torch.empty_like(activations[1])
+    signs, slopes = signed_weights.sign(), -signed_weights
     for step in range(1, n_steps + 1):
         forward(layers, activations).mul_(signs).lt_(1).mul_(slopes)
         backward(layers, activations, spare, gradient)
@@ -136,26 +164,8 @@ def _train_batch(jobs: list[TrainingJob], n_rows: int, n_steps: int, device: str
         mean.lerp_(flat_gradient, 1 - BETAS[0])
         square.lerp_(flat_gradient.square_(), 1 - BETAS[1])
         inverse_scale = torch.add(square, EPSILON**2, out=flat_gradient).rsqrt_()
-        rate = learning_rate(step, n_steps) * (1 - BETAS[1] ** step) ** 0.5 / (1 - BETAS[0] ** step)
-        flat.addcmul_(mean, inverse_scale, value=-rate)
+        correction = (1 - BETAS[1] ** step) ** 0.5 / (1 - BETAS[0] ** step)
+        flat.addcmul_(mean, inverse_scale, value=-correction * learning_rate(step, n_steps))
         flat.clamp_(-architecture.bound, architecture.bound)
-    return (
-        torch.cat([stack.flatten(1) for stack in layers.weights + layers.shifts], 1).cpu().numpy()
-    )
-
-
-def learning_rate(step: int, n_steps: int) -> float:
-    """Fall linearly to zero, since a fixed step would jump about the hinge's kink for ever."""
-    return 2 * LEARNING_RATE * (1 - (step - 1) / n_steps)
-
-
-def _pad(jobs: list[TrainingJob], n_rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Stack inputs, signs and the slope of the loss inside the margin; added rows weigh nothing."""
-    inputs = np.zeros((len(jobs), jobs[0].architecture.n_inputs, n_rows), np.float32)
-    signs, slopes = np.zeros((2, len(jobs), 1, n_rows), np.float32)
-    for index, job in enumerate(jobs):
-        rows = slice(len(job.signs))
-        inputs[index, :, rows] = job.inputs.T
-        signs[index, 0, rows] = job.signs
-        slopes[index, 0, rows] = -job.signs * job.row_weights
-    return inputs, signs, slopes
+    stacks = layers.weights + layers.shifts
+    return torch.cat([stack.flatten(1) for stack in stacks], dim=1).cpu().numpy()

@@ -13,9 +13,11 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import threadpool_limits
 
-from ..classifiers.ensemble import Problem, Recipe, fit_ensembles, number_people
+from ..classifiers.ensemble import Problem, fit_ensembles
+from ..classifiers.recipe import Recipe
 from ..classifiers.ridge import ridge_decisions
 from ..classifiers.scaling import ScoreScaler
+from ..classifiers.splits import number_people
 from ..decomposition import centred_gram, scores_by_fold
 from ..imaging.gaps import Repair, find_gaps, fit_repair
 from ..imaging.preprocessing import Space
@@ -23,7 +25,7 @@ from ..imaging.views import View
 from .folds import Fold
 
 MODELS = ("fdnn", "linear")
-_PROBLEMS_AT_ONCE = 400
+_PROBLEMS_AT_ONCE = 120
 
 
 class FoldFeatures(NamedTuple):
@@ -46,7 +48,7 @@ class CrossValidation:
     people : ndarray of shape (n,)
         A number for each scan's person.
     labellings : ndarray of shape (1 + n_permutations, n)
-        Classes, -1 or +1; the true ones come first.
+        Classes, 0 or 1; the true ones come first.
     folds : list of Fold
     recipe : Recipe
     """
@@ -78,9 +80,9 @@ class CrossValidation:
         gaps = find_gaps(self.volumes)
         if not gaps and np.array_equal(self.space.support, self.space.mask):
             return []
-        signs = self.labellings[0]
+        codes = self.labellings[0]
         return [
-            fit_repair(self.volumes, gaps, train, signs[train], self.space)
+            fit_repair(self.volumes, gaps, train, codes[train], self.space)
             for train, _ in self.folds
         ]
 
@@ -89,12 +91,12 @@ class CrossValidation:
         for images, folds in self._complete_images(view):
             rows = images.reshape(len(images), -1)
             gram = centred_gram(rows, rows.mean(axis=0, dtype=float))
-            trains, count = [fold.train for fold in folds], max(self.recipe.n_components)
+            trains, count = [fold.train for fold in folds], self.recipe.n_components
             all_scores = scores_by_fold(images, trains, count, self.recipe.seed)
             for (train, test), scores in zip(folds, all_scores, strict=True):
                 scaler = ScoreScaler.fit(scores[train])
                 inputs = scaler(scores)
-                signs, people = self.labellings[:, train], self.people[train]
+                signs, people = 2.0 * self.labellings[:, train] - 1, self.people[train]
                 linear = ridge_decisions(gram, train, test, signs, people)
                 features.append(FoldFeatures(inputs[train], inputs[test], scaler.spreads, linear))
         return features
@@ -118,8 +120,8 @@ class CrossValidation:
         """Yield test decisions by view, then labelling, then fold."""
         people = [number_people(self.people[fold.train]) for fold in self.folds]
         cases = (
-            (Problem(own.train, own.spreads, signs[fold.train], persons), own.test)
-            for view, signs in product(features, self.labellings)
+            (Problem(own.train, own.spreads, codes[fold.train], persons), own.test)
+            for view, codes in product(features, self.labellings)
             for own, fold, persons in zip(view, self.folds, people, strict=True)
         )
         while batch := list(islice(cases, _PROBLEMS_AT_ONCE)):

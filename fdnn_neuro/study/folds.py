@@ -11,7 +11,7 @@ from ..imaging import Cohort
 
 FEWEST_PER_CLASS = 5
 N_FOLDS = 5
-N_REPEATS = 5
+N_REPEATS = 3
 
 
 class Fold(NamedTuple):
@@ -73,12 +73,12 @@ def make_folds(cohort: Cohort, cv: Any, seed: int) -> tuple[list[Fold], str]:
 
 
 def permute_labels(
-    signs: np.ndarray, people: np.ndarray, folds: list[Fold], count: int, seed: int
+    codes: np.ndarray, people: np.ndarray, folds: list[Fold], count: int, seed: int
 ) -> np.ndarray:
-    """Return the true signs, then ``count`` shuffles of them between people, in rows."""
+    """Return the true codes, then ``count`` shuffles of them between people, in rows."""
     rng = np.random.default_rng(seed)
-    by_person = signs[np.unique(people, return_index=True)[1]]
-    labellings = [signs]
+    by_person = codes[np.unique(people, return_index=True)[1]]
+    labellings = [codes]
     for _ in range(100 * count):
         shuffled = rng.permutation(by_person)[people]
         if all(_can_train(shuffled[fold.train], people[fold.train]) for fold in folds):

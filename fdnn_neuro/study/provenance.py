@@ -3,7 +3,6 @@
 import hashlib
 import os
 import platform
-from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 
-from ..classifiers.ensemble import Recipe
+from ..classifiers.recipe import Recipe
 from ..imaging import Cohort, PETMasker
 from ..imaging.masks import is_keyword
 from ..imaging.preprocessing import Space
@@ -58,7 +57,13 @@ def describe_run(
             "average_frames": bool(masker.average_frames),
             "shape": [int(length) for length in space.grid.shape],
             "affine": space.grid.affine.tolist() if space.grid.in_mm else None,
-            "fdnn": {name: value for name, value in asdict(recipe).items() if name != "seed"},
+            "fdnn": {
+                "selection": recipe.selection,
+                "families": [family._asdict() for family in recipe.families],
+                "whitenings": list(recipe.whitenings),
+                "n_steps": recipe.n_steps,
+                "device": recipe.device,
+            },
         },
         "versions": {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
         "inputs": inputs,

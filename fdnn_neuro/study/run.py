@@ -11,8 +11,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state, check_scalar
 
-from ..classifiers.ensemble import number_people
-from ..classifiers.fdnn import FDNNClassifier, encode_labels, make_recipe
+from ..classifiers import FDNNClassifier
+from ..classifiers.base import encode_labels
+from ..classifiers.recipe import make_recipe
+from ..classifiers.splits import number_people
 from ..imaging import Cohort, PETMasker
 from ..imaging.geometry import Grid
 from ..imaging.masker import open_in_space
@@ -62,7 +64,7 @@ def run_study(
         Such as "z=-12", "z=-50:-2", "z=*", "volume" or "paper". By default each axial slice
         with enough brain in it, and the volume; for 2D images, "slice".
     cv : int, splitter or list of (train, test) rows, optional
-        By default stratified 5-fold, repeated 5 times. A scikit-learn splitter that takes
+        By default stratified 5-fold, repeated 3 times. A scikit-learn splitter that takes
         groups gets the subjects, and any other splits people instead of scans.
     n_permutations : int, default=0
         Refit this many times with labels shuffled between people, for p-values that are
@@ -89,11 +91,12 @@ def run_study(
         seed = int(random_state)
     else:
         seed = check_random_state(random_state).randint(2**31 - 1)
-    recipe = make_recipe(FDNNClassifier(selection=selection, device=device, random_state=seed))
+    classifier = FDNNClassifier(selection=selection, device=device, random_state=seed)
+    recipe = make_recipe(classifier.get_params())
     folds, splits = make_folds(cohort, cv, seed)
     people = number_people(np.asarray(cohort.subjects))
-    _, signs = encode_labels(np.asarray(cohort.labels))
-    labellings = permute_labels(signs, people, folds, n_permutations, seed)
+    _, codes = encode_labels(np.asarray(cohort.labels))
+    labellings = permute_labels(codes, people, folds, n_permutations, seed)
     masker = PETMasker(
         mask=mask,
         reference=reference,
@@ -158,7 +161,7 @@ def _tabulate(
     statistics: dict[str, list] = {model: [] for model in MODELS}
     for view, by_model in zip(views, decisions, strict=True):
         for model, values in by_model.items():
-            correct = (values >= 0) == is_second
+            correct = (values > 0) == is_second
             turned = towards_positive * values[0]
             name = {"view": view.name, "model": model}
             scores.append(
@@ -167,7 +170,7 @@ def _tabulate(
                 | {"p_value": np.nan, "position_mm": view.position}
             )
             statistics[model].append(metrics.balanced_accuracy(correct, is_second, weights))
-            predicted = np.unique(labels)[(values[0] >= 0).astype(int)]
+            predicted = np.unique(labels)[(values[0] > 0).astype(int)]
             predictions.append(
                 pd.DataFrame({**name, **tested, "predicted": predicted, "decision": turned})
             )

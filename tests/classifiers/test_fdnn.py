@@ -1,10 +1,15 @@
 import numpy as np
 import pytest
 import torch
+from scipy.special import softmax
+from sklearn import config_context
+from sklearn.model_selection import GroupKFold, cross_validate
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fdnn_neuro import FDNNClassifier
-from fdnn_neuro.classifiers.ensemble import Problem, _balanced_draws, _hold_out
+from fdnn_neuro.classifiers import ensemble
+from fdnn_neuro.classifiers.calibration import couple_pairs
+from fdnn_neuro.datasets import bayes_rule, make_dgp
 
 
 def rings(n, seed):
@@ -15,7 +20,9 @@ def rings(n, seed):
     return radii[:, None] * np.sin(2 * np.pi * t + angles[:, None]), labels
 
 
-@parametrize_with_checks([FDNNClassifier(), FDNNClassifier(5, selection="holdout", width=16)])
+@parametrize_with_checks(
+    [FDNNClassifier(), FDNNClassifier(5, selection="holdout", width=16, basis="fourier")]
+)
 def test_stock_checks(estimator, check):
     check(estimator)
 
@@ -42,23 +49,62 @@ def test_unequal_classes_do_not_tilt_the_decision(selection):
     assert abs(np.mean(shares) - 0.5) < 0.1
 
 
-def test_draws_are_balanced_by_person_and_leave_nobody_out():
-    people = np.r_[np.arange(23), 0, 0, 22]
-    problem = Problem(None, None, np.where(people < 3, -1.0, 1.0), people)
-    draws = list(_balanced_draws(problem, 2, seed=0))
-    assert set(np.concatenate([rows for rows, _ in draws])) == set(range(26))
-    for rows, weights in draws:
-        by_person = np.bincount(people[rows], weights)
-        np.testing.assert_allclose(by_person[by_person > 0], np.full(6, 1 / 6))
-        assert weights @ problem.signs[rows] == pytest.approx(0)
+@pytest.mark.parametrize("dgp", [1, 2, 3, 4])
+def test_comes_near_the_bayes_rule_with_calibrated_probabilities(dgp):
+    model = FDNNClassifier().fit(*make_dgp(dgp, 300, n_points=12, random_state=1))
+    functions, labels = make_dgp(dgp, 4000, n_points=12, random_state=2)
+    assert model.score(functions, labels) > np.mean(bayes_rule(dgp, functions) == labels) - 0.03
+    probabilities = model.predict_proba(functions)[:, 1]
+    gaps = np.bincount((10 * probabilities).astype(int), probabilities - (labels == 1))
+    assert np.abs(gaps).sum() / len(labels) < 0.06
 
 
-def test_holdout_takes_a_fifth_of_each_class_as_whole_people():
-    people = np.repeat(np.arange(30), 3)
-    problem = Problem(None, None, np.where(people < 10, -1.0, 1.0), people)
-    held = _hold_out(problem, seed=0)
-    assert not set(people[held]) & set(people[~held])
-    assert [np.sum(held & (problem.signs == sign)) for sign in (-1, 1)] == [6, 12]
+def test_priors_are_equal_unless_stated_and_move_the_prediction():
+    curves, labels = make_dgp(1, 90)
+    equal = FDNNClassifier().fit(curves, labels)
+    rare = FDNNClassifier(priors={1: 0.1, -1: 0.9}).fit(curves, labels)
+    shift = rare.decision_function(curves) - equal.decision_function(curves)
+    np.testing.assert_allclose(shift, np.log(1 / 9))
+    np.testing.assert_array_equal(rare.predict(curves) == 1, rare.predict_proba(curves)[:, 1] > 0.5)
+    with pytest.raises(ValueError, match="priors"):
+        FDNNClassifier(priors=[0.2, 0.2]).fit(curves, labels)
+
+
+def test_pairs_that_agree_give_back_their_probabilities():
+    p = np.random.default_rng(0).dirichlet([1, 1, 1], 5)
+    odds = [np.log(p[:, second] / p[:, first]) for first, second in [(0, 1), (0, 2), (1, 2)]]
+    np.testing.assert_allclose(softmax(couple_pairs(odds, 3), axis=1), p)
+
+
+def test_five_phonemes(outside_data):
+    data = np.load(outside_data / "phoneme.npz")
+    model = FDNNClassifier().fit(data["X"][::4], data["y"][::4])
+    assert len(model.classes_) == 5 and model.score(data["X"][1::4], data["y"][1::4]) > 0.88
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_groups_reach_the_inner_splits(routing, monkeypatch):
+    seen, inner_folds = [], ensemble.inner_folds
+    monkeypatch.setattr(
+        ensemble, "inner_folds", lambda *given: seen.append(given[1]) or inner_folds(*given)
+    )
+    groups = np.arange(60) // 6 * 2 + np.arange(60) % 2
+    options = {"params": {"groups": groups}} | ({} if routing else {"groups": groups})
+    with config_context(enable_metadata_routing=routing):
+        cross_validate(
+            FDNNClassifier(n_steps=1),
+            *rings(60, 0),
+            cv=GroupKFold(2, shuffle=True, random_state=0),
+            **options,
+        )
+    assert [np.bincount(people).tolist() for people in seen] == [[3] * 10] * 2
+
+
+def test_only_curves_with_an_order_are_smoothed():
+    rng, labels = np.random.default_rng(0), np.arange(20) % 2
+    noise = rng.normal(size=(20, 150))
+    for data, expected in [(noise, 0), (noise.cumsum(1), 1.5), (noise.reshape(20, 10, 15), 0)]:
+        assert FDNNClassifier(n_steps=1).fit(data, labels).fpca_.smoothing == expected
 
 
 def test_a_seed_reproduces_the_fit_and_leaves_global_state_alone():
@@ -89,7 +135,14 @@ def test_identical_images_give_one_finite_decision():
 
 @pytest.mark.parametrize(
     "options",
-    [{"selection": "best"}, {"depth": 0}, {"bound": -1}, {"n_components": ()}, {"width": 2.5}],
+    [
+        {"selection": "best"},
+        {"depth": 0},
+        {"bound": -1},
+        {"n_components": ()},
+        {"width": 2.5},
+        {"basis": "wavelet"},
+    ],
 )
 def test_bad_parameters_are_named(options):
     with pytest.raises((ValueError, TypeError), match=next(iter(options))):

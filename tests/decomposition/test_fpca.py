@@ -12,7 +12,7 @@ from tensorly.tenalg import multi_mode_dot
 
 from fdnn_neuro import FPCA, PETMasker, TensorFPCA
 from fdnn_neuro.datasets import make_pet_cohort
-from fdnn_neuro.decomposition import scores_by_fold
+from fdnn_neuro.decomposition import fourier_scores, scores_by_fold
 
 GRIDS = [(7,), (60,), (9, 11), (6, 7, 8)]
 
@@ -82,6 +82,33 @@ def test_a_large_shared_mean_costs_no_accuracy(estimator):
     expected = estimator(4).fit_transform(images)
     shifted = estimator(4).fit_transform((images + 1e4).astype(np.float32))
     np.testing.assert_allclose(shifted, expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("estimator", [FPCA, TensorFPCA])
+def test_a_share_of_variance_picks_as_many_components_as_pca(estimator):
+    images = random_walks(40, (9, 11))
+    expected = PCA(0.95, svd_solver="full").fit(images.reshape(40, -1)).n_components_
+    assert estimator(0.95).fit(images).transform(images).shape == (40, expected)
+
+
+def test_smoothing_recovers_an_eigenfunction_from_noise():
+    rng, truth = np.random.default_rng(0), np.sqrt(2) * np.sin(np.linspace(0, np.pi, 200))
+    curves = np.outer(rng.normal(size=20), truth) + rng.normal(0, 2, (20, 200))
+    plain, smooth = (FPCA(1, smoothing=width).fit(curves) for width in (0, 5))
+    errors = [np.mean((fpca.components_[0] - truth) ** 2) for fpca in (plain, smooth)]
+    assert errors[1] < errors[0] / 4
+    np.testing.assert_allclose(smooth.transform(curves), smooth.fit_transform(curves))
+
+
+@pytest.mark.parametrize("grid", [(8,), (9,), (4, 5)])
+def test_fourier_scores_match_the_fft_and_keep_the_norm(grid):
+    images = random_walks(3, grid)
+    scores = fourier_scores(images, 100)
+    np.testing.assert_allclose((scores**2).sum(1), (images**2).reshape(3, -1).mean(1))
+    profile = images.reshape(3, -1, grid[-1]).mean(1)
+    mean, wave = np.fft.rfft(profile, norm="forward").T[:2]
+    expected = np.c_[mean.real, np.sqrt(2) * wave.real, -np.sqrt(2) * wave.imag]
+    np.testing.assert_allclose(scores[:, :3], expected)
 
 
 def test_components_beyond_the_rank_are_zero():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from fdnn_neuro.network import Architecture, Network, TrainingJob, train_networks
+from fdnn_neuro.network import Architecture, Networks, TrainingJob, train_networks
 from fdnn_neuro.network.training import BETAS, initial_parameters, learning_rate
 
 
@@ -13,22 +13,29 @@ def make_job(seed=0, n=30, depth=2, width=8, bound=1.0):
     inputs = rng.normal(size=(n, 4))
     signs = np.sign(inputs[:, 0] * inputs[:, 1])
     weights = rng.dirichlet(np.full(n, 20))
-    return TrainingJob(Architecture(depth, 4, width, bound), inputs, signs, weights, 0.003, seed)
+    architecture = Architecture(depth, 4, width, bound)
+    return TrainingJob(architecture, inputs[None], (signs * weights)[None], np.r_[0.003], (seed,))
+
+
+def outputs(networks, job):
+    return networks(job.inputs[0], np.ones((1, 4)))[0]
 
 
 def train_with_autograd(job, n_steps):
-    depth, bound = job.architecture.depth, job.architecture.bound
-    start = initial_parameters(job.architecture, job.seed)
-    parameters = [torch.tensor(p, dtype=torch.float64, requires_grad=True) for p in start]
-    optimiser = torch.optim.Adam(parameters, betas=BETAS, eps=1e-14, weight_decay=job.weight_decay)
+    architecture, signed = job.architecture, torch.tensor(job.signed_weights[0])
+    depth, bound = architecture.depth, architecture.bound
+    start = torch.tensor(initial_parameters(architecture, job.seeds)[0], dtype=torch.float64)
+    parts = zip(start.split(architecture.sizes), architecture.shapes, strict=True)
+    parameters = [part.reshape(shape).clone().requires_grad_() for part, shape in parts]
+    optimiser = torch.optim.Adam(parameters, betas=BETAS, eps=1e-14, weight_decay=0.003)
     for step in range(1, n_steps + 1):
         optimiser.param_groups[0]["lr"] = learning_rate(step, n_steps)
-        hidden = torch.tensor(job.inputs.T)
+        hidden = torch.tensor(job.inputs[0].T)
         for weights, shift in zip(parameters[:depth], parameters[depth + 1 :], strict=True):
             hidden = torch.relu(weights @ hidden - shift)
-        hinge = torch.relu(1 - (parameters[depth] @ hidden)[0] * torch.tensor(job.signs))
+        hinge = torch.relu(1 - (parameters[depth] @ hidden)[0] * signed.sign())
         optimiser.zero_grad()
-        (hinge @ torch.tensor(job.row_weights)).backward()
+        (hinge @ signed.abs()).backward()
         optimiser.step()
         for parameter in parameters:
             parameter.data.clamp_(-bound, bound)
@@ -41,7 +48,7 @@ def test_training_matches_autograd_and_stock_adam(depth, width, monkeypatch):
     monkeypatch.setattr("fdnn_neuro.network.training.EPSILON", 1e-14)
     job = make_job(depth=depth, width=width, bound=0.55)
     (network,) = train_networks([job], n_steps=25)
-    np.testing.assert_allclose(network.parameters, train_with_autograd(job, 25), atol=1e-5)
+    np.testing.assert_allclose(network.parameters[0], train_with_autograd(job, 25), atol=1e-5)
 
 
 def test_output_is_equation_3():
@@ -50,18 +57,19 @@ def test_output_is_equation_3():
     flat = np.concatenate([p.ravel() for p in (w0, w1, w2, v1, v2)])
     points = rng.normal(size=(20, 2))
     expected = [(w2 @ np.maximum(w1 @ np.maximum(w0 @ x - v1, 0) - v2, 0))[0] for x in points]
-    np.testing.assert_allclose(Network(Architecture(2, 2, 3, 9), flat)(points), expected)
+    networks, gains = Networks(Architecture(2, 2, 3, 9), flat[None]), np.array([[2.0, 3]])
+    np.testing.assert_allclose(networks(points / gains, gains)[0], expected)
 
 
 def test_bound_holds_and_binds():
-    (network,) = train_networks([replace(make_job(bound=0.25), weight_decay=0)])
+    (network,) = train_networks([replace(make_job(bound=0.25), weight_decays=np.r_[0])])
     assert np.abs(network.parameters).max() == 0.25
 
 
 def test_learns_a_boundary_that_is_not_linear():
     fresh = make_job(1, n=1000)
     (network,) = train_networks([make_job(0, n=300, width=16)])
-    assert np.mean(np.sign(network(fresh.inputs)) == fresh.signs) > 0.9
+    assert np.mean(outputs(network, fresh) * fresh.signed_weights > 0) > 0.9
 
 
 def test_a_network_does_not_depend_on_its_batch():
@@ -73,8 +81,8 @@ def test_a_network_does_not_depend_on_its_batch():
 
 def test_swapping_the_classes_flips_the_output():
     job = make_job()
-    one, other = train_networks([job, replace(job, signs=-job.signs)])
-    np.testing.assert_allclose(one(job.inputs), -other(job.inputs), atol=1e-5)
+    one, other = train_networks([job, replace(job, signed_weights=-job.signed_weights)])
+    np.testing.assert_allclose(outputs(one, job), -outputs(other, job), atol=1e-5)
 
 
 def test_unknown_or_absent_device_is_refused(monkeypatch):

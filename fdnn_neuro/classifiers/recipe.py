@@ -1,0 +1,84 @@
+"""The candidate networks that a classifier's parameters imply."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils import check_random_state, check_scalar
+
+from ..network import Architecture, check_device
+
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "average": {"depth": 2, "width": 16, "bound": 1.0, "whitening": (1.0, 0.5, 0.0)},
+    "holdout": {"depth": (1, 2, 3), "width": (16, 32), "bound": (0.5, 2.0), "whitening": 0.5},
+}
+# One hidden layer under this much more weight decay is nearly a linear classifier.
+_NEAR_LINEAR_DECAY = 7.5
+
+
+class Family(NamedTuple):
+    """Candidates that differ only in how far their scores are whitened."""
+
+    depth: int
+    n_components: int
+    width: int
+    bound: float
+    weight_decay: float
+
+    def architecture(self, n_scores: int) -> Architecture:
+        """Return the networks' shape, with J cut down to the scores that exist."""
+        return Architecture(self.depth, min(self.n_components, n_scores), self.width, self.bound)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything that decides how problems are solved; see ``FDNNClassifier``."""
+
+    selection: str
+    families: tuple[Family, ...]
+    whitenings: tuple[float, ...]
+    n_steps: int
+    device: str
+    seed: int
+
+    @property
+    def n_components(self) -> int:
+        """The most scores that any candidate reads."""
+        return max(family.n_components for family in self.families)
+
+
+def make_recipe(parameters: Mapping[str, Any]) -> Recipe:
+    """Check an ``FDNNClassifier``'s parameters, and fill in those that its selection implies."""
+    selection = parameters["selection"]
+    if selection not in _DEFAULTS:
+        raise ValueError(f"selection must be 'average' or 'holdout', not {selection!r}.")
+    check_device(parameters["device"])
+    settings = _DEFAULTS[selection] | {k: v for k, v in parameters.items() if v is not None}
+
+    def positives(name: str, kind: type) -> list[Any]:
+        values = sorted(np.ravel(settings.get(name, [])).tolist()) or [None]
+        return [
+            check_scalar(v, name, kind, min_val=0, include_boundaries="neither") for v in values
+        ]
+
+    counts, depths = positives("n_components", Integral), positives("depth", Integral)
+    sizes = positives("width", Integral), positives("bound", Real)
+    decay = check_scalar(parameters["weight_decay"], "weight_decay", Real, min_val=0)
+    if selection == "average" and parameters["depth"] is None:
+        grid = [
+            *product(depths, counts[:-1] or counts, *sizes, [decay]),
+            *product([1], counts[1:] or counts, *sizes, [_NEAR_LINEAR_DECAY * decay]),
+        ]
+    else:
+        grid = list(product(depths, counts, *sizes, [decay]))
+    return Recipe(
+        selection=selection,
+        families=tuple(Family(*values) for values in grid),
+        whitenings=tuple(np.ravel(settings["whitening"]).tolist()),
+        n_steps=check_scalar(parameters["n_steps"], "n_steps", Integral, min_val=1),
+        device=parameters["device"],
+        seed=check_random_state(parameters["random_state"]).randint(2**31 - 1),
+    )

@@ -12,9 +12,10 @@ from pathlib import Path
 import click
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import delayed
 from matplotlib.figure import Figure
 from peers import peer_predictions
+from reporting import run, show
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedShuffleSplit
 
@@ -69,30 +70,11 @@ def real_fold(arrays, gram, labels, train, test, seed):
     return {name: 100 * balanced_accuracy_score(labels[test], p) for name, p in predictions.items()}
 
 
-def run(calls):
-    return pd.DataFrame(Parallel(-1)(calls))
-
-
 def with_errors(results, digits=1):
     """Format each column's mean with its standard error."""
     return {
         name: f"{own.mean():.{digits}f} ({own.sem():.{digits}f})" for name, own in results.items()
     }
-
-
-def show(title, rows):
-    """Print a Markdown table, and return whether all of its requirements are met."""
-    lines = [list(rows[0]), ["---"] * len(rows[0])]
-    lines += [
-        ["yes" if v is True else "NO" if v is False else v for v in row.values()] for row in rows
-    ]
-    print(
-        f"\n### {title}\n",
-        *(f"| {' | '.join(map(str, line))} |" for line in lines),
-        sep="\n",
-        flush=True,
-    )
-    return all(row["Met"] is not False for row in rows)
 
 
 def simulations(replicates, seed, out):

@@ -15,6 +15,8 @@ _HOMES = {
     "TensorFPCA": "decomposition",
     "check_cohort": "study",
     "load_cohort": "imaging",
+    "load_model": "decoder",
+    "load_study": "study",
     "run_study": "study",
 }
 __all__ = list(_HOMES)

@@ -10,7 +10,7 @@ import click
 if TYPE_CHECKING:
     from .imaging import Cohort
 
-_PREPROCESSING = ("mask", "reference", "smoothing_fwhm", "average_frames")
+_TABLE_OPTIONS = "table images label classes columns tracer level visit pattern scans drop_changed"
 
 
 class _Commands(click.Group):
@@ -42,6 +42,11 @@ def _parse_columns(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]
     if not all("=" in pair for pair in pairs):
         raise click.BadParameter("write it as ROLE=NAME, such as subject=PatientNo.")
     return dict(pair.split("=", 1) for pair in pairs)
+
+
+def _folder_option(text: str, required: bool = True) -> Callable:
+    kind = click.Path(file_okay=False, path_type=Path)
+    return click.option("--out", type=kind, required=required, metavar="DIR", help=text)
 
 
 _input_options = _options(
@@ -78,6 +83,19 @@ _input_options = _options(
     click.option("--smoothing-fwhm", type=float, metavar="MM", help="Gaussian smoothing."),
     click.option("--average-frames", is_flag=True, help="Average the frames of dynamic scans."),
 )
+_training_options = _options(
+    click.option(
+        "--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="For training."
+    ),
+    click.option(
+        "--seed",
+        "random_state",
+        type=click.IntRange(0, 2**32 - 1),
+        default=0,
+        metavar="N",
+        help="Random seed.",
+    ),
+)
 _study_options = _options(
     click.option(
         "--view",
@@ -91,28 +109,29 @@ _study_options = _options(
         "--permutations",
         "n_permutations",
         type=click.IntRange(0),
-        default=0,
         metavar="N",
-        help="Label shuffles for p-values.",
+        help="Test every view with N label shuffles.  [default: 99, on the volume alone]",
     ),
     click.option(
-        "--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="For training."
+        "--cv",
+        metavar="FOLDS|site",
+        callback=lambda _, __, text: int(text) if text and text.isdigit() else text,
+        help="Number of folds, or leave one site out.  [default: 5 folds, 3 times]",
     ),
     click.option(
-        "--seed",
-        "random_state",
-        type=click.IntRange(0, 2**32 - 1),
-        default=0,
-        metavar="N",
-        help="Random seed.",
+        "--adjust",
+        multiple=True,
+        type=click.Choice(["age", "sex", "site"]),
+        help="Regress this out of the images within each fold; repeatable.",
     ),
+    click.option("--atlas", metavar="FILE", help="Label image, for a table of regions."),
     click.option(
-        "--out",
-        type=click.Path(file_okay=False, path_type=Path),
-        required=True,
-        metavar="DIR",
-        help="Folder for the report, tables and maps.",
+        "--atlas-names",
+        metavar="FILE",
+        help="Table with index and name.  [default: a .csv or .tsv named like the atlas]",
     ),
+    _training_options,
+    _folder_option("Folder for the report, tables and maps."),
 )
 
 
@@ -143,12 +162,7 @@ def demo(**options: Any) -> None:
 
 @main.command()
 @_input_options
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Also write check.html there, with thumbnails.",
-)
+@_folder_option("Also write check.html there, with thumbnails.", required=False)
 def check(out: Path | None, **options: Any) -> None:
     """Describe the cohort in TABLE and flag faulty scans, without training."""
     from .report.document import check_replaceable
@@ -156,8 +170,7 @@ def check(out: Path | None, **options: Any) -> None:
 
     if out:
         check_replaceable(out / "check.html")
-    preprocessing = {name: options.pop(name) for name in _PREPROCESSING}
-    result = check_cohort(_load(options), **preprocessing)
+    result = check_cohort(_load(options), **options)
     click.echo(result)
     if out:
         result.generate_report().save_as_html(out / "check.html")
@@ -171,25 +184,62 @@ def check(out: Path | None, **options: Any) -> None:
 @_study_options
 def study(**options: Any) -> None:
     """Cross-validate each view of the cohort in TABLE, and write the report."""
-    for_study = (*_PREPROCESSING, "views", "n_permutations", "device", "random_state", "out")
-    settings = {name: options.pop(name) for name in for_study}
     cohort = _load(options)
     click.echo(f"{str(cohort).strip('<>')}. Positive class: {cohort.classes[1]}.")
-    _run(cohort, **settings)
+    _run(cohort, **options)
+
+
+@main.command()
+@_input_options
+@click.option("--view", metavar="VIEW", help="One slice or slab, in mm.  [default: the volume]")
+@_training_options
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    required=True,
+    metavar="MODEL",
+    help="File for the model.",
+)
+def fit(out: Path, **options: Any) -> None:
+    """Train a model on the whole cohort in TABLE, and save it."""
+    from .decoder.workflows import fit_and_save
+
+    cohort = _load(options)
+    fit_and_save(cohort, out, **options)
+    click.echo(f"{str(cohort).strip('<>')}.\nModel: {out}")
+
+
+@main.command()
+@click.argument("model", type=click.Path(path_type=Path))
+@click.argument("images", nargs=-1, required=True, metavar="IMAGE...")
+@_folder_option("Folder for predictions.tsv and a page for each scan.")
+def predict(model: Path, images: tuple[str, ...], out: Path) -> None:
+    """Classify each IMAGE with MODEL. For research use only."""
+    from .decoder.workflows import predict_and_save
+
+    for row in predict_and_save(model, images, out).itertuples():
+        result = f"{row.predicted}; probability of {row.probability_of} {row.probability:.2f}"
+        click.echo(f"{row.image}: {f'no label; {row.flag}' if row.flag else result}")
+    click.echo(f"Table and pages: {out}")
 
 
 def _load(options: dict[str, Any]) -> "Cohort":
+    """Load the cohort, taking the options that concern the table out of ``options``."""
     from .imaging import load_cohort
 
-    return load_cohort(**options)
+    return load_cohort(**{name: options.pop(name) for name in _TABLE_OPTIONS.split()})
 
 
 def _run(cohort: "Cohort", out: Path, views: tuple[str, ...], **settings: Any) -> None:
     from .study import run_study
     from .study.results import check_destination
 
-    regions = [settings.get("mask"), settings.get("reference")]
-    check_destination(out, [cohort.source, *cohort.imgs, *regions])
+    files = [settings.get(name) for name in ("mask", "reference", "atlas", "atlas_names")]
+    check_destination(out, [cohort.source, *cohort.imgs, *files])
+    if names := settings.pop("atlas_names"):
+        if not settings["atlas"]:
+            raise click.UsageError("--atlas-names needs --atlas.")
+        settings["atlas"] = (settings["atlas"], names)
     result = run_study(cohort, views or None, **settings)
     click.echo("Writing the report", err=True)
     result.save(out)

@@ -27,7 +27,9 @@ def cohort():
 
 @pytest.fixture(scope="session")
 def study(cohort):
-    return run_study(cohort, ["z=-32", "z=34", "z=10:40", "volume"], cv=4, progress=False)
+    return run_study(
+        cohort, ["z=-32", "z=34", "z=10:40", "volume"], cv=4, n_permutations=0, progress=False
+    )
 
 
 @pytest.fixture(scope="session")

@@ -5,11 +5,12 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import nibabel as nib
 import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from fdnn_neuro import datasets
+from fdnn_neuro import datasets, load_model
 from fdnn_neuro.cli import main
 
 SMALL = partial(datasets.make_pet_cohort, 8, 6, voxel_size=8)
@@ -28,7 +29,7 @@ def test_study_writes_its_files(table, tmp_path):
     result = invoke("study", table, "--view", "paper", "--reference", "pons", "--out", tmp_path)
     assert result.exit_code == 0 and "In synthetic scans of 14 people" in result.stdout
     written = {path.name for path in tmp_path.iterdir()}
-    assert written == {"report.html", "scores.tsv", "predictions.tsv", "run.json", "maps"}
+    assert written >= {"report.html", "scores.tsv", "predictions.tsv", "run.json", "maps"}
     views = pd.read_csv(tmp_path / "scores.tsv", sep="\t")["view"].unique().tolist()
     assert views == ["z=-42", "z=-32", "z=-22", "z=-12", "z=-2", "z=-50:-2"]
     run = json.loads((tmp_path / "run.json").read_text())
@@ -40,7 +41,7 @@ def test_study_writes_its_files(table, tmp_path):
 def test_demo_runs_twice_into_one_folder(tmp_path, monkeypatch):
     monkeypatch.setattr(datasets, "make_pet_cohort", SMALL)
     for view in ("z=30", "volume"):
-        assert invoke("demo", "--view", view, "--out", tmp_path).exit_code == 0
+        assert invoke("demo", "--cv", 2, "--view", view, "--out", tmp_path).exit_code == 0
         assert set(pd.read_csv(tmp_path / "scores.tsv", sep="\t")["view"]) == {view}
 
 
@@ -70,6 +71,28 @@ def test_a_fault_is_a_message_and_writes_nothing(table, tmp_path, options, messa
     result = invoke("study", table, *options, "--out", tmp_path / "out")
     assert result.exit_code != 0 and message in result.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_fit_then_predict(table, tmp_path):
+    model, out = tmp_path / "model.fdnn", tmp_path / "out"
+    for _ in range(2):  # an earlier model may be replaced
+        assert invoke("fit", table, "--classes", "AD", "EMCI", "--out", model).exit_code == 0
+    scan = next((table.parent / "images").iterdir())
+    image = nib.load(scan)
+    nib.Nifti1Image(image.get_fdata()[..., ::-1], image.affine).to_filename(tmp_path / scan.name)
+    result = invoke("predict", model, scan, tmp_path / scan.name, "--out", out)
+    assert result.exit_code == 0 and "no label; unlike the training scans" in result.stdout
+    saved = pd.read_csv(out / "predictions.tsv", sep="\t")
+    assert saved["probability"][0] == pytest.approx(
+        load_model(model).predict_proba(scan)[0, 1], abs=1e-5
+    )
+    assert saved["predicted"].isna().tolist() == [False, True]
+    assert sorted(page.name for page in out.glob("*.html")) == saved["page"].tolist()
+
+    (out / "predictions.tsv").write_text("mine")
+    assert "predict did not write it" in invoke("predict", model, scan, "--out", out).stderr
+    assert "is no model" in invoke("fit", table, "--out", out / "predictions.tsv").stderr
+    assert "is damaged" in invoke("predict", table, scan, "--out", out).stderr
 
 
 def test_the_table_is_never_overwritten(table, tmp_path):

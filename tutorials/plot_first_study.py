@@ -18,7 +18,7 @@ print(cohort)
 
 # %%
 # Cross-validate FDNN and a linear model on every axial slice, and on the volume.
-study = run_study(cohort, cv=5)
+study = run_study(cohort, cv=5, n_permutations=0)
 print(study)
 
 # %%

@@ -6,6 +6,8 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logsumexp, softmax
 
+from .splits import class_weights
+
 _TRIAL_SLOPES = 2.0 ** np.arange(-1, 5)
 _SHARPNESS = 3
 # The slope stays positive, so that probabilities always agree with the sign of the output.
@@ -42,6 +44,12 @@ def fit_slope(margins: np.ndarray, weights: np.ndarray, n_people: int) -> float:
     if gradient(lowest) >= 0:
         return lowest
     return highest if gradient(highest) <= 0 else brentq(gradient, lowest, highest)
+
+
+def held_out_loss(log_odds: np.ndarray, codes: np.ndarray, people: np.ndarray) -> float:
+    """Return the class-balanced logistic loss over the rows that have held-out log odds."""
+    weights = class_weights(codes, people, ~np.isnan(log_odds))
+    return float(np.logaddexp(0, np.nan_to_num(log_odds) * (1 - 2 * codes)) @ weights)
 
 
 def couple_pairs(log_odds: list[np.ndarray], n_classes: int) -> np.ndarray:

@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from ..decomposition import TensorFPCA, fourier_scores, most_components
+from ..network import Networks
 from .base import LikelihoodClassifier, Priors
 from .calibration import couple_pairs
 from .ensemble import Problem, fit_ensembles
@@ -69,6 +70,8 @@ class FDNNClassifier(LikelihoodClassifier):
         Sorted labels, and their priors. With two, a positive decision means the second.
     fpca_ : TensorFPCA or None
         The basis; None for "fourier".
+    scaler_, ensembles_
+        The scaling of its scores, and the weighted networks for each pair of classes.
     networks_ : list of Networks
         Stacks of networks, each with its ``architecture`` (L, J, p, B) and ``parameters``.
 
@@ -121,21 +124,25 @@ class FDNNClassifier(LikelihoodClassifier):
             raise ValueError(f"basis must be 'fpca' or 'fourier', not {self.basis!r}.")
 
         scores = self._basis_scores(images)
-        self._scaler = ScoreScaler.fit(scores)
-        inputs, problems = self._scaler(scores), []
+        self.scaler_ = ScoreScaler.fit(scores)
+        inputs, problems = self.scaler_(scores), []
         for pair in combinations(range(len(self.classes_)), 2):
             rows = np.isin(codes, pair)
             own_codes, own_people = (
                 (codes[rows] == pair[1]).astype(int),
                 number_people(people[rows]),
             )
-            problems.append(Problem(inputs[rows], self._scaler.spreads, own_codes, own_people))
-        self._ensembles = fit_ensembles(problems, recipe)
-        self.networks_ = [member.networks for own in self._ensembles for member in own.members]
+            problems.append(Problem(inputs[rows], self.scaler_.spreads, own_codes, own_people))
+        self.ensembles_ = fit_ensembles(problems, recipe)
+
+    @property
+    def networks_(self) -> list[Networks]:
+        """Every stack of networks."""
+        return [member.networks for own in self.ensembles_ for member in own.members]
 
     def _log_likelihoods(self, images: np.ndarray) -> np.ndarray:
-        inputs = self._scaler(self._basis_scores(images))
-        return couple_pairs([ensemble(inputs) for ensemble in self._ensembles], len(self.classes_))
+        inputs = self.scaler_(self._basis_scores(images))
+        return couple_pairs([ensemble(inputs) for ensemble in self.ensembles_], len(self.classes_))
 
     def _basis_scores(self, images: np.ndarray) -> np.ndarray:
         return (

@@ -4,18 +4,21 @@ from collections import defaultdict
 
 import numpy as np
 
+from .calibration import fit_slope
+from .splits import class_weights
+
 # Penalties tried, as multiples of the mean eigenvalue of the training Gram matrix.
 PENALTIES = np.logspace(-3, 3, 13)
 
 
 def ridge_decisions(
-    gram: np.ndarray, train: np.ndarray, test: np.ndarray, signs: np.ndarray, people: np.ndarray
-) -> np.ndarray:
+    gram: np.ndarray, train: np.ndarray, test: np.ndarray, codes: np.ndarray, people: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Fit ridge regression of the signs on the training rows, and score the test rows.
 
     The penalty minimises the squared error when each training person is left out in turn,
     which has a closed form. The threshold lies midway between the two classes' left-out
-    scores, so the larger class does not pull it.
+    scores, so the larger class does not pull it, and those scores also calibrate the log odds.
 
     Parameters
     ----------
@@ -23,16 +26,19 @@ def ridge_decisions(
         Inner products of all rows, about any origin.
     train, test : ndarray of int
         Row numbers.
-    signs : ndarray of shape (n_labellings, len(train))
-        Classes of the training rows, -1 or +1. Each labelling is a separate problem.
+    codes : ndarray of shape (n_labellings, len(train))
+        Classes of the training rows, 0 or 1. Each labelling is a separate problem.
     people : ndarray of shape (len(train),)
         The person of each training row.
 
     Returns
     -------
-    ndarray of shape (n_labellings, len(test))
-        Positive for class +1.
+    decisions : ndarray of shape (n_labellings, len(test))
+        Log odds of class 1, under equal priors.
+    left_out : ndarray of shape (n_labellings, len(train))
+        The same for each training row, with its person left out.
     """
+    signs = 2.0 * codes - 1
     within = gram[np.ix_(train, train)]
     means = within.mean(axis=0)
 
@@ -41,7 +47,7 @@ def ridge_decisions(
 
     values, vectors = np.linalg.eigh(centre(within))
     if values[-1] <= 1e-12 * within.diagonal().max():  # the training images are all alike
-        return np.zeros((len(signs), len(test)))
+        return np.zeros((len(signs), len(test))), np.zeros_like(signs)
     vectors -= vectors.mean(axis=0)  # leaves the intercept out of the penalty
     shrinkage = 1 / (values + values.mean() * PENALTIES[:, None])
     duals = vectors @ (shrinkage[:, :, None] * (signs @ vectors).T)  # penalty, row, labelling
@@ -55,8 +61,18 @@ def ridge_decisions(
         intercepts[rows] = rest / (len(train) - rows.shape[1])
     best = ((residuals**2).sum(axis=1).argmin(axis=0), slice(None), np.arange(len(signs)))
     left_out = signs - residuals[best] - intercepts.T
-    threshold = sum(left_out.mean(axis=1, where=signs == sign) for sign in (-1, 1)) / 2
-    return (centre(gram[np.ix_(test, train)]) @ duals[best].T - threshold).T
+    threshold = np.mean([left_out.mean(axis=1, where=signs == sign) for sign in (-1, 1)], axis=0)
+    decisions = (centre(gram[np.ix_(test, train)]) @ duals[best].T - threshold).T
+    left_out -= threshold[:, None]
+
+    n_people, everyone = len(np.unique(people)), np.ones(len(train), bool)
+    for own_codes, own_left_out, own_decisions in zip(codes, left_out, decisions, strict=True):
+        size = np.sqrt(np.mean(own_left_out**2)) or 1
+        margins = own_left_out * (2 * own_codes - 1) / size
+        slope = fit_slope(margins, class_weights(own_codes, people, everyone), n_people) / size
+        own_left_out *= slope
+        own_decisions *= slope
+    return decisions, left_out
 
 
 def _people_by_size(people: np.ndarray) -> list[np.ndarray]:

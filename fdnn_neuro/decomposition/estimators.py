@@ -92,7 +92,7 @@ class FPCA(TransformerMixin, BaseEstimator):
         count = self._count_components(len(images), images.shape[1:])
         images = self._smooth(images)
         self.mean_ = images.mean(axis=0, dtype=float)
-        self._factors, total_variance = self._fit_factors(images)
+        self.factors_, total_variance = self._fit_factors(images)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         basis = principal_axes(self._cores(images), count, self.svd_solver, seed)
 
@@ -104,7 +104,7 @@ class FPCA(TransformerMixin, BaseEstimator):
         self.explained_variance_ = variances[:count] / self.mean_.size
         self.explained_variance_ratio_ = ratios[:count]
         # No one's own scores are kept.
-        self._basis = basis._replace(axes=basis.axes[:count], scores=np.empty((0, count)))
+        self.basis_ = basis._replace(axes=basis.axes[:count], scores=np.empty((0, count)))
         return (basis.scores[:, :count] / np.sqrt(self.mean_.size)).astype(images.dtype)
 
     def transform(self, X: ArrayLike) -> np.ndarray:
@@ -115,7 +115,7 @@ class FPCA(TransformerMixin, BaseEstimator):
             raise ValueError(
                 f"X is on a grid of {images.shape[1:]}, but the fit was on {self.mean_.shape}."
             )
-        scores = self._basis.project(self._cores(self._smooth(images))) / np.sqrt(self.mean_.size)
+        scores = self.basis_.project(self._cores(self._smooth(images))) / np.sqrt(self.mean_.size)
         return scores.astype(images.dtype)
 
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
@@ -124,7 +124,7 @@ class FPCA(TransformerMixin, BaseEstimator):
         scores = check_array(X, dtype=_FLOATS)
         if scores.shape[1] != self.n_components_:
             raise ValueError(f"Expected {self.n_components_} scores a row, got {scores.shape[1]}.")
-        functions = self._expand((scores @ self._basis.axes).astype(scores.dtype))
+        functions = self._expand((scores @ self.basis_.axes).astype(scores.dtype))
         functions += self.mean_
         return functions
 
@@ -137,7 +137,7 @@ class FPCA(TransformerMixin, BaseEstimator):
     @property
     def components_(self) -> np.ndarray:
         """Eigenfunctions on the grid, built on request."""
-        return self._expand(self._basis.axes)
+        return self._expand(self.basis_.axes)
 
     def _core_shape(self, grid: tuple[int, ...]) -> tuple[int, ...]:
         return grid
@@ -159,12 +159,12 @@ class FPCA(TransformerMixin, BaseEstimator):
         return gaussian_filter(images, self.smoothing, axes=range(1, images.ndim))
 
     def _cores(self, images: np.ndarray) -> np.ndarray:
-        return multiply_axes(images, self._factors).reshape(len(images), -1)
+        return multiply_axes(images, self.factors_).reshape(len(images), -1)
 
     def _expand(self, cores: np.ndarray) -> np.ndarray:
-        if self._factors:
-            shaped = cores.reshape(-1, *(len(factor) for factor in self._factors))
-            cores = multiply_axes(shaped, [factor.T for factor in self._factors])
+        if self.factors_:
+            shaped = cores.reshape(-1, *(len(factor) for factor in self.factors_))
+            cores = multiply_axes(shaped, [factor.T for factor in self.factors_])
         return cores.reshape(-1, *self.mean_.shape) * self.mean_.size**0.5
 
     def __sklearn_tags__(self) -> Tags:
@@ -222,7 +222,7 @@ class TensorFPCA(FPCA):
     @property
     def axis_components_(self) -> list[np.ndarray]:
         """Each axis's eigenfunctions."""
-        return [factor * factor.shape[1] ** 0.5 for factor in self._factors] or [self.components_]
+        return [factor * factor.shape[1] ** 0.5 for factor in self.factors_] or [self.components_]
 
     def _core_shape(self, grid: tuple[int, ...]) -> tuple[int, ...]:
         return resolve_ranks(self.ranks, grid)

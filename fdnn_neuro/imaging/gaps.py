@@ -113,3 +113,12 @@ def fit_repair(
         total += values
     fill = (total / count.clip(1)).astype(np.float32).reshape(space.grid.shape)
     return Repair(withheld, withheld | (space.support & ~space.mask), fill), scales
+
+
+def complete_in_place(volumes: np.ndarray, labels: np.ndarray, space: Space) -> Repair:
+    """Repair a whole set of scans by what they themselves say, and return that."""
+    rows = np.arange(len(volumes))
+    repair, scales = fit_repair(volumes, find_gaps(volumes), rows, labels, space)
+    whole = View("volume")
+    repair.apply(whole.cut(volumes), scales, whole)
+    return repair

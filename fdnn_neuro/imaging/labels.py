@@ -40,7 +40,7 @@ def choose_classes(cells: pd.Series, classes: Sequence[Any] | None, column: str)
         # MCI is the healthier class beside some labels, and the iller beside others.
         is_unknown = [key not in _HEALTHIER + _ILLER for key in counts.index]
         if len(counts) == 2 and not (any(is_unknown) and counts.index.str.endswith("mci").any()):
-            return tuple(spellings[key] for key in sorted(counts.index, key=_severity))
+            return tuple(spellings[key] for key in sorted(counts.index, key=severity))
         if not {label_key(label) for label in DEFAULT_CLASSES} <= set(counts.index):
             raise ValueError(
                 f"Choose two labels with classes (--classes NEGATIVE POSITIVE). {holds}"
@@ -62,7 +62,9 @@ def _spell(cells: pd.Series) -> str:
     return usual if any(letter.isalpha() for letter in usual) else label_key(usual)
 
 
-def _severity(key: str) -> tuple[int, str]:
+def severity(label: object) -> tuple[int, str]:
+    """Return a key that sorts labels from healthy to ill."""
+    key = label_key(label)
     if key in _HEALTHIER:
         return _HEALTHIER.index(key) - len(_HEALTHIER), key
     return (_ILLER.index(key) + 1 if key in _ILLER else 0), key

@@ -1,7 +1,7 @@
 """The transformer from images to arrays."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import nibabel as nib
 import numpy as np
@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from .gaps import find_gaps, fit_repair, rescaling
+from .gaps import complete_in_place, rescaling
 from .preprocessing import Space, make_space, read_volumes
 from .problems import refuse
 from .scans import ImageLike, Images, Scan, open_scans
@@ -49,6 +49,8 @@ class PETMasker(TransformerMixin, BaseEstimator):
     ----------
     mask_img_ : Nifti1Image
         The mask on the whole grid, in RAS order.
+    space_, view_, repair_
+        The grid with its mask and reference, the view on it, and what fills gaps.
 
     Notes
     -----
@@ -105,21 +107,18 @@ class PETMasker(TransformerMixin, BaseEstimator):
         if others:
             raise ValueError(f"{self.view!r} is several views. Give one, or use run_study.")
         volumes = self._read(scans, space)
-        repair, scales = fit_repair(
-            volumes, find_gaps(volumes), np.arange(len(scans)), labels, space
-        )
-        self._space, self._view, self._repair = space, view, repair
-        self.mask_img_ = space.grid.to_image(space.mask)
-        return repair.apply(np.ascontiguousarray(view.cut(volumes)), scales, view)
+        self.space_, self.view_ = space, view
+        self.repair_ = complete_in_place(volumes, labels, space)
+        return np.ascontiguousarray(view.cut(volumes))
 
     def transform(self, X: Images) -> np.ndarray:
         """Return the scans ``X`` as float32 (n, *grid) in RAS order, zero outside the mask."""
         check_is_fitted(self)
-        volumes = self._read(open_scans(X, self.average_frames), self._space)
-        scales = rescaling(volumes, self._repair.withheld, self._space)
-        return self._repair.apply(np.ascontiguousarray(self._view.cut(volumes)), scales, self._view)
+        volumes = self._read(open_scans(X, self.average_frames), self.space_)
+        scales = rescaling(volumes, self.repair_.withheld, self.space_)
+        return self.repair_.apply(np.ascontiguousarray(self.view_.cut(volumes)), scales, self.view_)
 
-    def inverse_transform(self, X: ArrayLike) -> nib.Nifti1Image | list[nib.Nifti1Image]:
+    def inverse_transform(self, X: ArrayLike) -> Any:
         """Put arrays back in place on the whole grid, with zero outside the view and the mask.
 
         Parameters
@@ -132,15 +131,20 @@ class PETMasker(TransformerMixin, BaseEstimator):
         list of Nifti1Image, or one Nifti1Image for one array without a leading axis
         """
         check_is_fitted(self)
-        arrays, mask = np.asarray(X), self._view.cut(self._space.mask)
+        arrays, mask = np.asarray(X), self.view_.cut(self.space_.mask)
         if arrays.shape != mask.shape and arrays.shape[1:] != mask.shape:
             raise ValueError(f"Expected arrays on a grid of {mask.shape}, got {arrays.shape}.")
         images = []
         for array in arrays.reshape(-1, *mask.shape):
-            volume = np.zeros(self._space.grid.shape, np.float32)
-            np.copyto(self._view.cut(volume), array, where=mask)
-            images.append(self._space.grid.to_image(volume))
+            volume = np.zeros(self.space_.grid.shape, np.float32)
+            np.copyto(self.view_.cut(volume), array, where=mask)
+            images.append(self.space_.grid.to_image(volume))
         return images[0] if arrays.shape == mask.shape else images
+
+    @property
+    def mask_img_(self) -> nib.Nifti1Image:
+        """The mask on the whole grid."""
+        return self.space_.grid.to_image(self.space_.mask)
 
     def _read(self, scans: list[Scan], space: Space) -> np.ndarray:
         reading = read_volumes(scans, space, self.n_jobs)

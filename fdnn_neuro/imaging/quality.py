@@ -42,19 +42,23 @@ def assess_scans(
     typical = _median(sample)
     likeness = np.array([_correlation(row, typical) for row in sample])
     has_anatomy = np.median(likeness) >= _LEAST_USUAL_LIKENESS
-    distance = np.log((1 - likeness).clip(1e-12))
-    excess = distance - np.median(distance)
-    least = max(np.log(UNLIKE_RATIO), UNLIKE_DEVIATIONS * 1.4826 * np.median(np.abs(excess)))
     scans = pd.DataFrame(
         {
             "coverage": coverage,
             "likeness": likeness if has_anatomy else np.nan,
             "cut_off": coverage < np.quantile(coverage, 0.9) - COVERAGE_SHORTFALL,
-            "unlike": has_anatomy & (excess > least),
+            "unlike": has_anatomy & (1 - likeness > unlike_limit(1 - likeness)),
         }
     )
     filled = np.where(np.isnan(sample), typical, sample)
     return scans, _alike_pairs(filled, volumes, subjects, space.mask, bool(has_anatomy))
+
+
+def unlike_limit(distances: np.ndarray) -> float:
+    """Return the squared distance beyond which a scan is unlike those that gave ``distances``."""
+    logs = np.log(distances.clip(1e-30))
+    spread = 1.4826 * np.median(np.abs(logs - np.median(logs)))
+    return float(np.exp(np.median(logs) + max(np.log(UNLIKE_RATIO), UNLIKE_DEVIATIONS * spread)))
 
 
 def _alike_pairs(

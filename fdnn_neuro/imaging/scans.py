@@ -20,7 +20,7 @@ from .geometry import Grid
 from .problems import attempt, settle
 
 ImageLike = str | os.PathLike | SpatialImage | np.ndarray
-Images = ImageLike | Iterable[ImageLike]
+Images = ImageLike | Iterable[Any]
 
 MAX_VOXELS = 512**3
 MAX_VALUES = 2**30
@@ -103,6 +103,8 @@ def open_scans(imgs: Images, average_frames: bool = False) -> list[Scan]:
 def open_scan(img: ImageLike, name: str, average_frames: bool = False) -> Scan:
     """Check one image's header. ``name`` serves in messages unless ``img`` is a path."""
     source: Any = img
+    if isinstance(source, Scan):
+        return source
     if isinstance(img, str | os.PathLike):
         name = os.fspath(img)
         source = _open_file(Path(img))

@@ -38,6 +38,13 @@ class View:
     axis: int | None = None
     position: float = np.nan
 
+    @property
+    def map_name(self) -> str:
+        """What its maps are called: "volume", "z-50to-2", or "z_slices" for any axial slice."""
+        if np.isfinite(self.position):
+            return f"{self.name[0]}_slices"
+        return self.name.replace("=", "").replace(":", "to")
+
     def cut(self, volumes: np.ndarray) -> np.ndarray:
         """Return this view of (..., x, y, z) arrays, without any grid axis of length one."""
         part = volumes[..., self.box[0], self.box[1], self.box[2]]

@@ -1,10 +1,24 @@
-"""Every figure of the reports, drawn from a study's tables and maps.
+"""Every figure of the reports, drawn from a study's or a decoder's tables and maps.
 
 Each function returns a matplotlib figure. It draws in ``figure`` if one is given, and otherwise
 in a new pyplot figure.
 """
 
-from .accuracy import plot_error_boxes, plot_roc, plot_slice_profile
-from .brains import plot_group_means, plot_scans
+from .accuracy import plot_calibration, plot_error_boxes, plot_roc
+from .maps import plot_attribution, plot_eigenimages, plot_group_means, plot_pattern, plot_scans
+from .one_scan import plot_slice_evidence, plot_standing
+from .profile import plot_slice_profile
 
-__all__ = ["plot_error_boxes", "plot_group_means", "plot_roc", "plot_scans", "plot_slice_profile"]
+__all__ = [
+    "plot_attribution",
+    "plot_calibration",
+    "plot_eigenimages",
+    "plot_error_boxes",
+    "plot_group_means",
+    "plot_pattern",
+    "plot_roc",
+    "plot_scans",
+    "plot_slice_evidence",
+    "plot_slice_profile",
+    "plot_standing",
+]

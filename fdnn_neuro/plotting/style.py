@@ -4,8 +4,8 @@ import matplotlib as mpl
 from matplotlib.figure import Figure
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
-MODEL_COLOURS = {"fdnn": "#0072B2", "linear": "#D55E00"}
-MODEL_NAMES = {"fdnn": "FDNN", "linear": "Linear (ridge)"}
+_COLOURS = {"fdnn": "#0072B2", "linear": "#D55E00", "covariates": "#CC79A7"}
+_NAMES = {"fdnn": "FDNN", "linear": "Linear (ridge)", "covariates": "Covariates only"}
 GREY = "#6b7280"
 
 styled = mpl.rc_context(
@@ -18,6 +18,16 @@ styled = mpl.rc_context(
         "text.parse_math": False,  # a label with dollar signs is text
     }
 )
+
+
+def model_name(model: str) -> str:
+    """Return what pages and legends call a model."""
+    return _NAMES.get(model, model)
+
+
+def model_colour(model: str) -> str:
+    """Return a model's colour."""
+    return _COLOURS[model]
 
 
 def prepare(figure: Figure | None, width: float, height: float, *, synthetic: bool) -> Figure:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from .files import check_not_input, staged
+from ..storage import check_not_input, staged
 
 _SIGNATURE = b'<meta name="generator" content="fdnn_neuro">'
 

@@ -1,5 +1,6 @@
 """Say in words what a study found, and how."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,28 @@ import pandas as pd
 from ..plotting.style import with_minus
 
 
-def estimate(row: pd.Series, metric: str) -> str:
+def estimate(row: Mapping[str, Any], metric: str) -> str:
     """Return a metric with its interval, as in "0.85 (0.77–0.90)"."""
     return f"{row[metric]:.2f} ({row[metric + '_low']:.2f}–{row[metric + '_high']:.2f})"
+
+
+def gain(row: Mapping[str, Any]) -> str:
+    """Return a paired difference with its interval, as in "+0.01 (−0.03 to +0.05)"."""
+    middle, low, high = (round(row["difference" + end], 2) + 0.0 for end in ("", "_low", "_high"))
+    return with_minus(f"{middle:+.2f} ({low:+.2f} to {high:+.2f})")
+
+
+def join(names: list[str]) -> str:
+    """Return names as in "age, sex and site"."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def main_view(scores: pd.DataFrame) -> str | None:
+    """Return the view that was fixed in advance, never the one that happened to score best."""
+    views, solids = scores["view"].unique(), scores["view"][scores["position_mm"].isna()].unique()
+    if "volume" in solids:
+        return "volume"
+    return solids[0] if len(solids) else views[0] if len(views) == 1 else None
 
 
 def describe_view(name: str) -> str:
@@ -26,45 +46,43 @@ def unit(settings: dict[str, Any]) -> str:
     return names.get(settings["reference"], "SUVR")
 
 
-def headline(scores: pd.DataFrame, predictions: pd.DataFrame, run: dict[str, Any]) -> list[str]:
-    """Return the result in a sentence, then what must be read with it.
-
-    The sentence is about a view fixed in advance, never the one that happened to score best.
-    """
-    fdnn, linear = (scores[scores["model"] == m].set_index("view") for m in ("fdnn", "linear"))
-    slices = fdnn[fdnn["position_mm"].notna()]
-    solids = [name for name in fdnn.index if name not in slices.index]
-    negative, positive = run["settings"]["classes"]
+def headline(study: Mapping[str, Any]) -> list[str]:
+    """Return a study's result in a sentence, then what must be read with it."""
+    scores, settings = study["scores"], study["run"]["settings"]
+    by_model = {model: own.set_index("view") for model, own in scores.groupby("model")}
+    accuracy = {model: own["balanced_accuracy"] for model, own in by_model.items()}
+    negative, positive = settings["classes"]
     task = (
-        f"{'In synthetic scans of' if run['synthetic'] else 'In'} "
-        f"{predictions['subject'].nunique()} people, FDNN told {positive} from {negative} "
+        f"{'In synthetic scans of' if study['run']['synthetic'] else 'In'} "
+        f"{study['predictions']['subject'].nunique()} people, FDNN told {positive} from {negative} "
     )
-    if solids or len(slices) == 1:
-        view = "volume" if "volume" in solids else [*solids, *slices.index][0]
-        main = fdnn.loc[view]
+    if view := main_view(scores):
+        main = by_model["fdnn"].loc[view]
+        test = "" if pd.isna(main["p_value"]) else f"; permutation p = {main['p_value']:.2g}"
         sentences = [
             f"{task}on {describe_view(view)} with a cross-validated balanced accuracy of "
             f"{main['balanced_accuracy']:.2f} (95% interval {main['balanced_accuracy_low']:.2f}–"
-            f"{main['balanced_accuracy_high']:.2f}"
-            + ("" if pd.isna(main["p_value"]) else f"; permutation p = {main['p_value']:.2g}")
-            + f"), against {linear.loc[view, 'balanced_accuracy']:.2f} for a tuned linear model."
+            f"{main['balanced_accuracy_high']:.2f}{test}), against {accuracy['linear'][view]:.2f} "
+            "for a tuned linear model."
         ]
-        if main["balanced_accuracy_low"] <= 0.5:
-            sentences.append("That interval does not rule out chance, which is 0.50.")
+        if main["balanced_accuracy_low"] <= 0.5 or main["p_value"] > 0.05:
+            sentences.append("That does not rule out chance, which is 0.50.")
     else:
-        own, other = slices["balanced_accuracy"], linear["balanced_accuracy"]
+        own, other = accuracy["fdnn"], accuracy["linear"]
         sentences = [
-            f"{task}on {len(slices)} slices with cross-validated balanced accuracies of "
+            f"{task}on {len(own)} slices with cross-validated balanced accuracies of "
             f"{own.min():.2f} to {own.max():.2f}, against {other.min():.2f} to {other.max():.2f} "
             "for a tuned linear model."
         ]
-    if len(slices) > 1:
-        best = slices["balanced_accuracy"].idxmax()
-        place = describe_view(best).removeprefix("the slice ")
+    if "covariates" in accuracy:
+        alone = accuracy["covariates"].iloc[0]
+        sentences.append(f"{join(settings['covariates']).capitalize()} alone reached {alone:.2f}.")
+    if len(study["best_slice"]):
+        best = study["best_slice"].iloc[0]
+        place = describe_view(best["most_picked"]).removeprefix("the slice ")
         sentences.append(
-            f"The best of {len(slices)} slices was {place}, "
-            f"at {slices.loc[best, 'balanced_accuracy']:.2f}; that figure is optimistic, because "
-            "the slice was picked after seeing it."
+            f"The best slice, picked anew within each training set, reached "
+            f"{estimate(best, 'balanced_accuracy')}; {place} was picked most often."
         )
     return sentences
 

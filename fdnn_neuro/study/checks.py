@@ -44,7 +44,7 @@ class CohortCheck:
         The mask.
     is_synthetic : bool
         Whether any scan is a phantom.
-    source : Path or None
+    source : str or None
         The table's file.
     """
 
@@ -56,7 +56,7 @@ class CohortCheck:
     thumbnails: dict[str, nib.Nifti1Image]
     mask_img: nib.Nifti1Image
     is_synthetic: bool
-    source: Path | None
+    source: str | None
 
     @property
     def flagged(self) -> pd.DataFrame:
@@ -140,7 +140,7 @@ def inspect(cohort: Cohort, headers: list[Scan], reading: Reading, space: Space)
         thumbnails=_thumbnails(scans, volumes, space),
         mask_img=space.grid.to_image(space.mask, SYNTHETIC_MARK * is_synthetic),
         is_synthetic=is_synthetic,
-        source=cohort.source,
+        source=str(cohort.source) if cohort.source else None,
     )
 
 

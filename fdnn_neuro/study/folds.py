@@ -12,6 +12,7 @@ from ..imaging import Cohort
 FEWEST_PER_CLASS = 5
 N_FOLDS = 5
 N_REPEATS = 3
+BY_SITE = "leave-one-site-out"
 
 
 class Fold(NamedTuple):
@@ -46,6 +47,8 @@ def make_folds(cohort: Cohort, cv: Any, seed: int) -> tuple[list[Fold], str]:
     """
     labels, subjects = np.asarray(cohort.labels), np.asarray(cohort.subjects)
     _, first_rows, person_of = np.unique(subjects, return_index=True, return_inverse=True)
+    if isinstance(cv, str):
+        return make_folds(cohort, _by_site(cohort, cv, first_rows[person_of]), seed)[0], BY_SITE
     is_default = cv is None or isinstance(cv, Integral)
     if is_default:
         n_folds, n_repeats = (N_FOLDS, N_REPEATS) if cv is None else (int(cv), 1)
@@ -70,6 +73,16 @@ def make_folds(cohort: Cohort, cv: Any, seed: int) -> tuple[list[Fold], str]:
     folds = [Fold(rows[train], rows[test]) for train, test in splits]
     _check_folds(folds, labels, subjects)
     return folds, description
+
+
+def _by_site(cohort: Cohort, cv: str, first_rows: np.ndarray) -> PredefinedSplit:
+    """Test on each site in turn; a person belongs to the site of their first row."""
+    if cv != "site":
+        raise ValueError(f"cv must be 'site', a number of folds or a splitter, not {cv!r}.")
+    sites = cohort.table.get("site")
+    if sites is None or sites.isna().any() or sites.nunique() < 2:
+        raise ValueError("Leaving out one site at a time needs two sites, and one for every scan.")
+    return PredefinedSplit(sites.factorize(sort=True)[0][first_rows])
 
 
 def permute_labels(

@@ -12,6 +12,7 @@ from joblib import Parallel, delayed
 
 from ..classifiers.recipe import Recipe
 from ..imaging import Cohort, PETMasker
+from ..imaging.atlas import Atlas
 from ..imaging.masks import is_keyword
 from ..imaging.preprocessing import Space
 from ..imaging.scans import ImageLike, Scan, open_scan
@@ -28,20 +29,22 @@ def describe_run(
     recipe: Recipe,
     seed: int,
     design: dict[str, Any],
+    atlas: Atlas | None,
     n_jobs: int | None,
 ) -> dict[str, Any]:
     """Return the content of ``run.json``."""
     mask, mask_files = _region(masker.mask, "mask", ("all", "mni"))
     reference, reference_files = _region(masker.reference, "reference", ("none", "global", "pons"))
-    files = scans + mask_files + reference_files
+    files = scans + mask_files + reference_files + ([atlas.scan] if atlas else [])
     checksums = Parallel(n_jobs, require="sharedmem")(delayed(Scan.checksum)(s) for s in files)
     inputs = [
         {"name": _absolute(scan.name), "sha256": checksum}
         for scan, checksum in zip(files, checksums, strict=True)
     ]
-    if cohort.source and cohort.source.is_file():
-        checksum = hashlib.sha256(cohort.source.read_bytes()).hexdigest()
-        inputs.insert(0, {"name": str(cohort.source), "sha256": checksum})
+    for table in (cohort.source, atlas.names_file if atlas else None):
+        if table and table.is_file():
+            checksum = hashlib.sha256(table.read_bytes()).hexdigest()
+            inputs.append({"name": str(table.absolute()), "sha256": checksum})
     return {
         "created_by": PACKAGE,
         "synthetic": any(scan.is_synthetic for scan in scans),

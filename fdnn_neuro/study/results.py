@@ -12,35 +12,45 @@ import nibabel as nib
 import pandas as pd
 
 from ..report import Report, headline, render_study
-from ..report.files import check_not_input, staged
+from ..storage import check_not_input, read_archive, staged, write_archive, write_table
 from .checks import CohortCheck
 from .folds import Fold
 from .provenance import PACKAGE
+from .study_file import FORMAT_VERSION, pack, unpack
 
+_TABLES = ("scores", "predictions", "comparisons", "best_slice", "peaks", "regions")
 _USUAL_MAPS = ("mask", "mean_negative", "mean_positive", "difference")
+_ARCHIVE = "study.fdnn"
 
 
 @dataclass(eq=False, repr=False)
 class Study:
-    """What :func:`run_study` found. Printing it gives the result in a sentence.
+    """What :func:`run_study` found. Printing it gives the result in words.
 
     Attributes
     ----------
     scores : DataFrame
         A row for each ``view`` and ``model``: ``balanced_accuracy``, ``auc``, ``sensitivity``,
-        ``specificity`` and ``error`` as fractions, each with a 95% interval over people in
-        ``_low`` and ``_high``; ``p_value``, NaN without permutations; and a slice's true
-        ``position_mm``.
+        ``specificity``, ``error`` and ``brier``, each with a 95% interval over people in ``_low``
+        and ``_high``; ``p_value``, NaN for an untested view; and a slice's true ``position_mm``.
     predictions : DataFrame
-        A row for each view, model, ``split`` and held-out scan: ``subject``, ``image``,
-        ``label``, ``predicted`` and ``decision``, which is positive for ``classes[1]``.
+        A row for each view, model, ``split`` and held-out scan: ``subject``, ``image``, ``label``,
+        ``predicted``, and the log odds (``decision``) and ``probability`` of ``classes[1]``.
+    comparisons : DataFrame
+        For each view and ``baseline``, FDNN's paired ``difference`` in balanced accuracy.
+    best_slice : DataFrame
+        By model, the scores of picking a slice within each training set, which the picking does
+        not inflate; the slice ``most_picked``, and in what ``share`` of splits.
+    peaks, regions : DataFrame
+        Of each pattern ``map``. Regions need an atlas.
     classes : tuple
         The negative class, then the positive.
     folds : list of (train, test)
         Row numbers in the cohort, for each split.
     maps : dict of Nifti1Image
-        ``mask``, ``mean_negative``, ``mean_positive`` and their ``difference``; for a phantom,
-        also ``planted_deficit``. They describe the whole cohort, and no model sees them.
+        ``mask``, ``mean_negative``, ``mean_positive``, ``difference``; ``pattern_``, ``stability_``
+        and ``eigenimages_`` followed by ``volume``, ``z_slices`` and so on; for a phantom,
+        ``planted_deficit``. They describe the whole cohort, and no model sees them.
     check : CohortCheck
         The cohort's description and flagged scans.
     run : dict
@@ -49,6 +59,10 @@ class Study:
 
     scores: pd.DataFrame
     predictions: pd.DataFrame
+    comparisons: pd.DataFrame
+    best_slice: pd.DataFrame
+    peaks: pd.DataFrame
+    regions: pd.DataFrame
     classes: tuple
     folds: list[Fold]
     maps: dict[str, nib.Nifti1Image]
@@ -57,36 +71,64 @@ class Study:
 
     def generate_report(self) -> Report:
         """Return the report, one HTML page that needs no network."""
-        return render_study(self.scores, self.predictions, self.maps, vars(self.check), self.run)
+        return render_study(self._as_mapping())
 
     def save(self, folder: str | os.PathLike) -> None:
-        """Write the report, the two tables, the maps and ``run.json``.
+        """Write the report, tables, maps, ``run.json``, and ``study.fdnn`` for :func:`load_study`.
 
         They replace an earlier study's files, only once all are complete. An input, or a file
         that no study wrote, is never replaced.
         """
         folder = Path(folder)
-        check_destination(folder, [entry["name"] for entry in self.run["inputs"]], self.maps)
-        outputs = _outputs(self.maps)
+        tables = [name for name in _TABLES if len(getattr(self, name))]
+        outputs = _outputs(tables, self.maps)
+        check_destination(folder, [entry["name"] for entry in self.run["inputs"]], outputs)
         stale = _earlier_outputs(folder) - set(outputs)
         with staged(folder) as staging:
             record = json.dumps(self.run | {"outputs": outputs}, indent=2, ensure_ascii=False)
             (staging / "run.json").write_text(record, encoding="utf-8")
             (staging / "report.html").write_text(str(self.generate_report()), encoding="utf-8")
-            _write_table(self.scores, staging / "scores.tsv")
-            _write_table(self.predictions, staging / "predictions.tsv")
+            write_archive(staging / _ARCHIVE, "study", FORMAT_VERSION, pack(self._as_mapping()))
+            for name in tables:
+                write_table(getattr(self, name), staging / f"{name}.tsv")
             (staging / "maps").mkdir()
             for name, image in self.maps.items():
                 image.to_filename(staging / "maps" / f"{name}.nii.gz")
         for name in stale:
             (folder / name).unlink(missing_ok=True)
 
+    def _as_mapping(self) -> dict[str, Any]:
+        return vars(self) | {"check": vars(self.check)}
+
     def __repr__(self) -> str:
-        return " ".join(headline(self.scores, self.predictions, self.run))
+        return " ".join(headline(self._as_mapping()))
 
 
-def _outputs(maps: Iterable[str]) -> list[str]:
-    files = ["run.json", "report.html", "scores.tsv", "predictions.tsv"]
+def load_study(path: str | os.PathLike) -> Study:
+    """Open a saved study, without its scans and without refitting.
+
+    Parameters
+    ----------
+    path : path
+        The folder that :meth:`Study.save` or the command line wrote, or its ``study.fdnn``.
+
+    Returns
+    -------
+    Study
+    """
+
+    def build(content: dict[str, Any]) -> Study:
+        parts = unpack(content)
+        parts["classes"], parts["check"] = tuple(parts["classes"]), CohortCheck(**parts["check"])
+        parts["folds"] = [Fold(*sides) for sides in parts["folds"]]
+        return Study(**parts)
+
+    file = Path(path, _ARCHIVE) if Path(path).is_dir() else path
+    return read_archive(file, "study", FORMAT_VERSION, build)
+
+
+def _outputs(tables: Iterable[str], maps: Iterable[str]) -> list[str]:
+    files = ["run.json", "report.html", _ARCHIVE, *(f"{name}.tsv" for name in tables)]
     return files + [f"maps/{name}.nii.gz" for name in maps]
 
 
@@ -97,14 +139,14 @@ def _earlier_outputs(folder: Path) -> set[str]:
         listed = record["outputs"] if record["created_by"] == PACKAGE else []
     except (OSError, ValueError, KeyError, TypeError):
         return set()
-    return {name for name in listed if re.fullmatch(r"(maps/)?\w[\w.=+-]*", name)}
+    return {name for name in listed if re.fullmatch(r"(maps/)?\w[\w.+-]*", name)}
 
 
 def check_destination(
-    folder: Path, inputs: Iterable[object], maps: Iterable[str] = _USUAL_MAPS
+    folder: Path, inputs: Iterable[object], outputs: list[str] | None = None
 ) -> None:
     """Refuse a folder that cannot be written, or where a study would replace others' files."""
-    earlier, outputs = _earlier_outputs(folder), _outputs(maps)
+    earlier, outputs = _earlier_outputs(folder), outputs or _outputs(_TABLES, _USUAL_MAPS)
     check_not_input([folder / name for name in earlier.union(outputs)], inputs)
     for name in outputs:
         if (folder / name).exists() and name not in earlier:
@@ -114,18 +156,3 @@ def check_destination(
     nearest = next(place for place in (folder / "maps" / "_").absolute().parents if place.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise PermissionError(f"{nearest}: is not a folder that can be written. Use another.")
-
-
-def _write_table(table: pd.DataFrame, path: Path) -> None:
-    """Write TSV in which no text is a formula to a spreadsheet."""
-    text = table.select_dtypes(exclude=["number", "bool"])
-    safe = {
-        name: cells.map({c: _as_text(c) for c in cells.unique()}) for name, cells in text.items()
-    }
-    table.assign(**safe).to_csv(path, sep="\t", index=False, na_rep="n/a", float_format="%.6g")
-
-
-def _as_text(cell: object) -> str:
-    text = str(cell)
-    is_formula = re.match(r"\s*[-=+@]", text) and not re.fullmatch(r"[-+]?\d+(\.\d+)?", text)
-    return f"'{text}" if is_formula else text

@@ -13,7 +13,8 @@ def test_matches_scikit_learn_tuned_by_brute_force(people):
     rows = rng.normal(size=(30, 4)) @ rng.normal(size=(4, 60)) + rng.normal(3, 1, (30, 60))
     rows[:24, :10] += labellings[0, :, None]
     train = rows[:24]
-    ours = ridge_decisions(rows @ rows.T, np.arange(24), np.arange(24, 30), labellings, people)
+    codes = (labellings > 0).astype(int)
+    ours, _ = ridge_decisions(rows @ rows.T, np.arange(24), np.arange(24, 30), codes, people)
 
     for signs, decisions in zip(labellings, ours, strict=True):
         models = [Ridge(penalty * train.var(axis=0).sum()) for penalty in PENALTIES]
@@ -27,13 +28,17 @@ def test_matches_scikit_learn_tuned_by_brute_force(people):
         centred = left_out[best] - [signs[people != person].mean() for person in people]
         threshold = signs.mean() + (centred[signs > 0].mean() + centred[signs < 0].mean()) / 2
         expected = models[best].fit(train, signs).predict(rows[24:]) - threshold
-        np.testing.assert_allclose(decisions, expected, atol=1e-7)
+        slope = decisions[0] / expected[0]  # calibration only scales
+        assert slope > 0
+        np.testing.assert_allclose(decisions, slope * expected, atol=1e-6)
 
 
 def test_unequal_classes_do_not_tilt_the_decision():
     rng, shares = np.random.default_rng(0), []
-    train, signs = np.arange(80), np.where(np.arange(80) < 60, 1.0, -1)[None]
+    train, codes = np.arange(80), np.where(np.arange(80) < 60, 1, 0)[None]
     for _ in range(30):
         rows = rng.normal(size=(200, 300))
-        shares.append(ridge_decisions(rows @ rows.T, train, np.arange(80, 200), signs, train) > 0)
+        shares.append(
+            ridge_decisions(rows @ rows.T, train, np.arange(80, 200), codes, train)[0] > 0
+        )
     assert abs(np.mean(shares) - 0.5) < 0.05

@@ -1,5 +1,6 @@
 import nibabel as nib
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
@@ -28,6 +29,15 @@ def test_the_roc_encloses_the_reported_auc(study):
     figure = plotting.plot_roc(study.predictions, study.classes, "z=-32", figure=Figure())
     x, y = figure.axes[0].lines[0].get_data()
     assert np.trapezoid(y, x) == pytest.approx(study.scores["auc"][0])
+
+
+def test_calibration_weighs_the_classes_equally():
+    labels = ["AD"] * 8 + ["EMCI"] * 2
+    predictions = pd.DataFrame(
+        {"view": "v", "model": "fdnn", "subject": range(10), "label": labels, "probability": 0.5}
+    )
+    figure = plotting.plot_calibration(predictions, ("EMCI", "AD"), "v", figure=Figure())
+    assert figure.axes[0].lines[0].get_xydata().tolist() == [[0.5, 0.5]]
 
 
 def test_a_box_spans_the_quartiles_of_the_splits_errors(study):

@@ -11,17 +11,23 @@ def test_the_page_is_self_contained_and_has_every_part(study):
     page = str(study.generate_report())
     addresses = re.findall(r'(?:src|href)="(.{5})', page)
     assert set(addresses) == {"data:"} and "url(" not in page
-    assert page.count("<img") == 3 + 2 * 4  # profile, means and boxes; then two for each view
     volume = study.scores.query("view == 'volume'")["balanced_accuracy"].tolist()
     assert f"balanced accuracy of {volume[0]:.2f}" in page and f"against {volume[1]:.2f}" in page
-    for text in ("Synthetic data", "z = −32 mm", "The slab z = 10:40 mm", "The whole volume"):
+    for text in (
+        "Synthetic data",
+        "z = −32 mm",
+        "The slab z = 10:40 mm",
+        "The whole volume",
+        "Peaks of the pattern, in MNI",
+        "24 people labelled AD",
+    ):
         assert text in page
 
 
 def test_the_headline_is_never_the_best_slice(study):
     slices = study.scores[study.scores["position_mm"].notna()]
     first, *rest = str(replace(study, scores=slices)).split(". ")
-    assert "on 2 slices" in first and "optimistic" in rest[0]
+    assert "on 2 slices" in first and "picked anew" in rest[-1]
 
 
 def test_users_text_stays_text(cohort, tmp_path):

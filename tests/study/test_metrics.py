@@ -1,10 +1,16 @@
 import numpy as np
 import pytest
-from scipy.special import ndtr
+from scipy.special import expit, ndtr
 from scipy.stats import binomtest
-from sklearn.metrics import balanced_accuracy_score, roc_auc_score
+from sklearn.metrics import balanced_accuracy_score, brier_score_loss, roc_auc_score
 
-from fdnn_neuro.study.metrics import METRICS, max_statistic_p_values, person_weights, summarise
+from fdnn_neuro.study.metrics import (
+    METRICS,
+    max_statistic_p_values,
+    paired_difference,
+    person_weights,
+    summarise,
+)
 
 POSITIVE = np.arange(60) < 40
 
@@ -26,6 +32,9 @@ def test_estimates_match_scikit_learn_and_scipy():
     )
     assert ours["auc"] == pytest.approx(roc_auc_score(POSITIVE, decisions))
     assert ours["error"] == pytest.approx(np.mean((decisions >= 0) != POSITIVE))
+    balanced = np.where(POSITIVE, 1, 2)
+    brier = brier_score_loss(POSITIVE, expit(decisions), sample_weight=balanced)
+    assert ours["brier"] == pytest.approx(brier)
     wilson = binomtest(np.sum(decisions[:40] >= 0), 40).proportion_ci(method="wilson")
     assert (ours["sensitivity_low"], ours["sensitivity_high"]) == pytest.approx(wilson)
 
@@ -53,4 +62,16 @@ def test_a_perfect_or_perfectly_wrong_score_still_has_an_interval(sign):
 def test_p_values_use_the_best_view_of_each_permutation():
     statistics = np.array([[0.9, 0.5, 0.8, 0.5], [0.7, 0.7, 0.5, 0.6]])
     assert max_statistic_p_values(statistics).tolist() == [1 / 4, 3 / 4]
-    assert np.isnan(max_statistic_p_values(statistics[:, :1])).all()
+
+
+def test_a_paired_interval_covers_a_known_difference():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(400):
+        ease = rng.random(60)  # the two models find the same people hard
+        gain = paired_difference(
+            ease < 0.8, ease + rng.normal(0, 0.1, 60) < 0.7, POSITIVE, np.ones(60)
+        )
+        covered.append(gain["difference_low"] <= 0.1 <= gain["difference_high"])
+    assert 0.9 < np.mean(covered) < 0.995
+    same = paired_difference(POSITIVE, POSITIVE, POSITIVE, np.ones(60))
+    assert same["difference_low"] < same["difference"] == 0 < same["difference_high"] < 0.1

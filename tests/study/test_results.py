@@ -1,12 +1,13 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
 
-from fdnn_neuro import PETMasker
+from fdnn_neuro import PETMasker, load_study
 
 
 def contents(folder):
@@ -29,11 +30,32 @@ def test_the_files_hold_the_study(study, cohort, tmp_path):
     assert difference.get_data_dtype() == np.float32
 
 
+def test_a_saved_study_reloads_whole(study, tmp_path):
+    study.save(tmp_path)
+    loaded = load_study(tmp_path)
+    for name in ("scores", "predictions", "comparisons", "best_slice", "peaks"):
+        pd.testing.assert_frame_equal(getattr(loaded, name), getattr(study, name))
+    np.testing.assert_equal(loaded.folds, study.folds)
+    assert str(loaded.generate_report()) == (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_version_1_still_opens():
+    data = Path(__file__).parents[1] / "data"
+    study, expected = (
+        load_study(data / "study_v1.fdnn"),
+        pd.read_csv(data / "study_v1_scores.tsv", sep="\t"),
+    )
+    pd.testing.assert_frame_equal(study.scores[expected.columns], expected, check_dtype=False)
+    assert "In synthetic scans of 12 people" in str(study.generate_report())
+
+
 def test_a_failed_save_leaves_the_earlier_study_whole(study, tmp_path):
     study.save(tmp_path)
     before = contents(tmp_path)
     with pytest.raises(AttributeError):
-        replace(study, run=study.run | {"seed": 9}, maps=study.maps | {"last": None}).save(tmp_path)
+        replace(study, run=study.run | {"seed": 9}, maps=study.maps | {"last": np.ones(1)}).save(
+            tmp_path
+        )
     assert contents(tmp_path) == before
 
 
@@ -42,7 +64,7 @@ def test_a_new_study_leaves_no_stale_map(study, tmp_path):
     replace(study, maps={k: v for k, v in study.maps.items() if k != "planted_deficit"}).save(
         tmp_path
     )
-    assert len(list((tmp_path / "maps").iterdir())) == 4
+    assert len(list((tmp_path / "maps").iterdir())) == len(study.maps) - 1
     (tmp_path / "maps" / "planted_deficit.nii.gz").write_text("mine")
     with pytest.raises(FileExistsError, match="no study wrote it"):
         study.save(tmp_path)

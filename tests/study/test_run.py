@@ -1,15 +1,19 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn import model_selection as ms
 
-from fdnn_neuro import FDNNDecoder, PETMasker, load_cohort, run_study
+import fdnn_neuro
+from fdnn_neuro import FDNNDecoder, PETMasker, load_cohort
 from fdnn_neuro.datasets import make_pet_cohort
 from fdnn_neuro.study.crossvalidation import CrossValidation
 from fdnn_neuro.study.folds import make_folds, permute_labels
 
+# Unless a test asks for permutations, they would only slow it down.
+run_study = partial(fdnn_neuro.run_study, n_permutations=0)
 pytestmark = pytest.mark.filterwarnings("ignore:These scans are flagged")
 
 
@@ -66,9 +70,14 @@ def test_a_held_out_scan_changes_no_other_prediction(study, cohort, altered):
 def test_the_default_sweep_peaks_at_the_planted_deficit():
     study = run_study(make_pet_cohort(voxel_size=6), cv=5, progress=False)
     scores = study.scores.query("model == 'fdnn'").set_index("view")
-    assert len(scores) > 20 and set(study.scores["model"]) == {"fdnn", "linear"}
+    assert len(scores) > 20 and set(study.scores["model"]) == {"fdnn", "linear", "covariates"}
     best = scores.dropna(subset="position_mm").nlargest(3, "balanced_accuracy")
     assert best["position_mm"].between(20, 46).all()
+    picked = study.best_slice.set_index("model").loc["fdnn"]
+    assert (
+        20 <= scores["position_mm"][picked["most_picked"]] <= 46
+        and picked["balanced_accuracy"] > 0.75
+    )
     assert 0.75 < scores.loc["volume", "balanced_accuracy"] < 0.95
 
 
@@ -93,7 +102,7 @@ def test_sensitivity_is_that_of_the_second_class(study, cohort):
 
 def test_threads_and_row_order_do_not_change_the_folds(study, cohort):
     again = run_study(cohort, ["z=-32", "z=34"], cv=4, n_jobs=1, progress=False)
-    pd.testing.assert_frame_equal(again.scores, study.scores.head(4))
+    pd.testing.assert_frame_equal(again.scores, study.scores.head(6))
     backwards = replace(cohort, labels=cohort.labels[::-1], subjects=cohort.subjects[::-1])
     for one, other in zip(study.folds, make_folds(backwards, 4, 0)[0], strict=True):
         assert set(cohort.subjects[one.test]) == set(backwards.subjects[other.test])
@@ -138,7 +147,22 @@ def test_permutations_move_whole_people_and_find_only_real_signal(cohort, repeat
 
     scores = run_study(cohort, ["z=34", "z=70"], cv=4, n_permutations=39, progress=False).scores
     assert scores["p_value"][:2].tolist() == [1 / 40] * 2
-    assert (scores["p_value"][2:] > 0.05).all()
+    assert (scores["p_value"][3:5] > 0.05).all()
+
+
+def test_by_default_only_the_volume_is_tested(cohort):
+    scores = fdnn_neuro.run_study(cohort, ["z=34", "volume"], cv=2).scores.query("model == 'fdnn'")
+    assert scores["p_value"].fillna(-1).tolist() == [-1, 0.01]
+
+
+def test_picking_a_slice_within_folds_is_not_inflated():
+    highest, corrected = [], []
+    for seed in range(8):
+        null = make_pet_cohort(14, 12, effect=0, voxel_size=10, random_state=seed)
+        study = run_study(null, "z=*", cv=4, progress=False)
+        highest.append(study.scores.query("model == 'fdnn'")["balanced_accuracy"].max())
+        corrected.append(study.best_slice["balanced_accuracy"][0])
+    assert np.mean(highest) > 0.62 and abs(np.mean(corrected) - 0.5) < 0.09
 
 
 def test_a_2d_cohort_has_one_view_and_claims_no_geometry(cohort, tmp_path):
@@ -149,7 +173,7 @@ def test_a_2d_cohort_has_one_view_and_claims_no_geometry(cohort, tmp_path):
     study = run_study(load_cohort(cohort.table[["subject", "label"]], tmp_path), cv=4)
     assert study.scores["view"].tolist() == ["slice"] * 2
     assert study.scores["balanced_accuracy"].min() > 0.8
-    assert " mm" not in str(study.generate_report())
+    assert " mm" not in str(study.generate_report()).partition("<script")[0]
 
 
 def test_faults_are_refused_before_any_training(cohort, repeats, monkeypatch):

@@ -1,10 +1,13 @@
 """Write outputs whole or not at all, and never over an input."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import pandas as pd
 
 
 @contextmanager
@@ -27,3 +30,18 @@ def check_not_input(targets: Iterable[Path], inputs: Iterable[object]) -> None:
             for target in existing:
                 if target.samefile(given):
                     raise FileExistsError(f"{target}: is an input. Write somewhere else.")
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    """Write TSV in which no text is a formula to a spreadsheet."""
+    text = table.select_dtypes(exclude=["number", "bool"])
+    safe = {
+        name: own.map({c: _as_text(c) for c in own.dropna().unique()}) for name, own in text.items()
+    }
+    table.assign(**safe).to_csv(path, sep="\t", index=False, na_rep="n/a", float_format="%.6g")
+
+
+def _as_text(cell: object) -> str:
+    text = str(cell)
+    is_formula = re.match(r"\s*[-=+@]", text) and not re.fullmatch(r"[-+]?\d+(\.\d+)?", text)
+    return f"'{text}" if is_formula else text

@@ -1,0 +1,215 @@
+"""Figures of brain maps. Colour limits come from whole maps, so slices can be compared."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+from matplotlib.figure import Figure
+
+from ..imaging.resampling import smooth
+from ..imaging.views import resolve_views
+from .slices import (
+    PANEL_INCHES,
+    Layer,
+    central_slice,
+    cuts_through_peak,
+    draw_layers,
+    draw_slice,
+    is_synthetic,
+    limits,
+    signed_layer,
+    unpack,
+)
+from .style import margins, prepare, styled
+
+ATTRIBUTION_FWHM = 6
+
+
+@styled
+def plot_group_means(
+    maps: Mapping[str, nib.Nifti1Image],
+    classes: Sequence[Any],
+    views: str | Sequence[str],
+    *,
+    pattern: str | None = None,
+    unit: str = "Intensity",
+    figure: Figure | None = None,
+) -> Figure:
+    """Draw each class's mean image and their difference, as in the paper's Figure 2.
+
+    Parameters
+    ----------
+    maps : dict of images
+        ``Study.maps``.
+    classes : sequence
+        ``Study.classes``.
+    views : str or list of str
+        Single slices, such as "z=32"; or "slice" for 2D images.
+    pattern : str, optional
+        Also draw this pattern map, such as "volume" or "z_slices".
+    unit : str, default="Intensity"
+        Label of the colour bar.
+    figure : Figure, optional
+        Where to draw.
+
+    Returns
+    -------
+    Figure
+    """
+    means = [unpack(maps[name])[0] for name in ("mean_negative", "mean_positive")]
+    span = limits(np.array(means)[:, unpack(maps["mask"])[0] > 0])
+    layers = [Layer(str(n), m, unit, "cividis", span) for n, m in zip(classes, means, strict=True)]
+    difference = unpack(maps["difference"])[0]
+    layers.append(signed_layer(f"{classes[1]} − {classes[0]}", difference, "Difference"))
+    if pattern:
+        layers.append(_pattern_layer(maps, pattern))
+    return draw_layers(layers, maps["mask"], views, figure)
+
+
+@styled
+def plot_pattern(
+    maps: Mapping[str, nib.Nifti1Image],
+    name: str,
+    views: str | Sequence[str],
+    *,
+    figure: Figure | None = None,
+) -> Figure:
+    """Draw a view's pattern map, and its stability across splits.
+
+    Parameters
+    ----------
+    maps : dict of images
+        ``Study.maps``.
+    name : str
+        Which pattern, such as "volume" or "z_slices".
+    views : str or list of str
+        The slices on which to draw it.
+    figure : Figure, optional
+        Where to draw.
+
+    Returns
+    -------
+    Figure
+    """
+    stability = unpack(maps[f"stability_{name}"])[0]
+    layers = [
+        _pattern_layer(maps, name),
+        Layer("Stability", stability, "Splits that agree", "viridis", (0.5, 1)),
+    ]
+    return draw_layers(layers, maps["mask"], views, figure)
+
+
+@styled
+def plot_eigenimages(
+    maps: Mapping[str, nib.Nifti1Image],
+    name: str,
+    views: str | Sequence[str],
+    *,
+    figure: Figure | None = None,
+) -> Figure:
+    """Draw a view's leading eigenimages: the cohort's main ways of varying, whatever the class.
+
+    Parameters
+    ----------
+    maps, name, views, figure
+        As in :func:`plot_pattern`.
+
+    Returns
+    -------
+    Figure
+    """
+    stack = np.asarray(maps[f"eigenimages_{name}"].dataobj)
+    stack = np.moveaxis(stack.reshape(*stack.shape[:3], -1), -1, 0)
+    shared = signed_layer("", stack, "Loading")
+    layers = [shared._replace(title=f"Component {j}", values=v) for j, v in enumerate(stack, 1)]
+    return draw_layers(layers, maps["mask"], views, figure)
+
+
+@styled
+def plot_attribution(
+    maps: Mapping[str, nib.Nifti1Image],
+    views: str | Sequence[str] | None = None,
+    *,
+    figure: Figure | None = None,
+) -> Figure:
+    """Draw one scan, how it differs from the training mean, and what drove its decision.
+
+    The last two are smoothed by 6 mm, or pixels, for display.
+
+    Parameters
+    ----------
+    maps : dict of images
+        From ``FDNNDecoder.explain``.
+    views : str or list of str, optional
+        Single slices. By default those through the strongest evidence.
+    figure : Figure, optional
+        Where to draw.
+
+    Returns
+    -------
+    Figure
+    """
+    (mask, grid), (scan, _), (mean, _) = (unpack(maps[name]) for name in ("mask", "scan", "mean"))
+    change, evidence = (
+        smooth(np.where(mask, values, np.nan), ATTRIBUTION_FWHM, grid.spacing)
+        for values in (scan - mean, 1000 * unpack(maps["attribution"])[0])
+    )
+    layers = [
+        Layer("This scan", scan, "Intensity", "cividis", limits(scan[mask > 0])),
+        signed_layer("Less the mean", change, "Difference")._replace(colours="PuOr_r"),
+        signed_layer("Evidence", evidence, "Log odds / 1,000 voxels"),
+    ]
+    views = views or cuts_through_peak(evidence, mask > 0, grid)
+    return draw_layers(layers, maps["mask"], views, figure)
+
+
+@styled
+def plot_scans(
+    images: Mapping[str, nib.Nifti1Image],
+    mask_img: nib.Nifti1Image,
+    *,
+    figure: Figure | None = None,
+) -> Figure:
+    """Draw three cuts through each scan within the mask; missing voxels are pink.
+
+    Parameters
+    ----------
+    images : dict of images
+        Scans by caption, such as ``CohortCheck.thumbnails``. Each has its own grey scale.
+    mask_img : image
+        The mask, on the same grid.
+    figure : Figure, optional
+        Where to draw.
+
+    Returns
+    -------
+    Figure
+    """
+    mask, grid = unpack(mask_img)
+    mask = mask > 0
+    names = ["slice"] if grid.is_flat else [central_slice(mask, grid, axis) for axis in range(3)]
+    slices = resolve_views(names, grid, mask)
+    volumes = [unpack(image)[0] for image in images.values()]
+    n_columns = min(len(images), 7)
+    n_rows = -(-len(images) // n_columns)
+    height = n_rows * (len(slices) * PANEL_INCHES + 0.25) + 0.2
+    figure = prepare(figure, n_columns * PANEL_INCHES, height, synthetic=is_synthetic(mask_img))
+    blocks = figure.add_gridspec(
+        n_rows, n_columns, wspace=0.04, hspace=0.12, **margins(figure, 0.05, 0.05, 0.2, 0.25)
+    )
+    for number, (caption, volume) in enumerate(zip(images, volumes, strict=True)):
+        panels = blocks[number].subgridspec(len(slices), 1, hspace=0.03).subplots(squeeze=False)
+        panels[0, 0].set_title(caption, y=1, size=8)
+        low, high = limits(volume[mask])
+        for axes, view in zip(panels[:, 0], slices, strict=True):
+            inside, plane = view.cut(mask), view.cut(volume)
+            lacking = np.where(inside & np.isnan(plane), 1, np.nan)
+            shown = np.where(inside, plane, np.nan)
+            draw_slice(axes, shown, grid, view, cmap="gray", vmin=min(0, low), vmax=high)
+            draw_slice(axes, lacking, grid, view, cmap="RdPu", vmin=0, vmax=2.5)
+    return figure
+
+
+def _pattern_layer(maps: Mapping[str, nib.Nifti1Image], name: str) -> Layer:
+    return signed_layer("Pattern", unpack(maps[f"pattern_{name}"])[0], "Change per SD")

@@ -1,0 +1,89 @@
+"""Figures of one scan's decision."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+from matplotlib.figure import Figure
+from scipy.special import expit
+
+from .slices import is_synthetic, unpack
+from .style import GREY, margins, prepare, styled
+
+# The two ends of the colour map in which attributions are drawn.
+_CLASS_COLOURS = ("#2166ac", "#b2182b")
+
+
+@styled
+def plot_standing(
+    log_odds: float,
+    quantiles: np.ndarray,
+    classes: Sequence[Any],
+    *,
+    synthetic: bool = False,
+    figure: Figure | None = None,
+) -> Figure:
+    """Draw a scan's place among the training groups.
+
+    Parameters
+    ----------
+    log_odds : float
+        The scan's log odds of ``classes[1]``, under equal priors.
+    quantiles : ndarray of shape (2, 5)
+        The 5th, 25th, 50th, 75th and 95th percentiles of each class's held-out log odds.
+    classes : sequence
+        The two labels.
+    synthetic : bool, default=False
+        Stamp the figure as a result on a phantom.
+    figure : Figure, optional
+        Where to draw.
+
+    Returns
+    -------
+    Figure
+    """
+    figure = prepare(figure, 8, 2, synthetic=synthetic)
+    axes = figure.subplots(gridspec_kw=margins(figure, 1.1, 0.3, 0.6, 0.3))
+    for row, (own, colour) in enumerate(zip(expit(quantiles), _CLASS_COLOURS, strict=True)):
+        axes.hlines(row, own[0], own[4], colour, lw=1.5)
+        axes.hlines(row, own[1], own[3], colour, lw=14, alpha=0.45)
+        axes.plot(own[2], row, "|", c=colour, ms=14, mew=2)
+    axes.axvline(expit(log_odds), c="black", lw=2)
+    axes.text(expit(log_odds), 1.65, "This scan", ha="center", va="bottom", weight="bold")
+    axes.set_yticks([0, 1], list(map(str, classes)))
+    axes.set(xlim=(-0.01, 1.01), ylim=(-0.6, 1.6))
+    axes.set_xlabel(f"Probability of {classes[1]} against {classes[0]}, under equal priors")
+    return figure
+
+
+@styled
+def plot_slice_evidence(
+    attribution: nib.Nifti1Image, classes: Sequence[Any], *, figure: Figure | None = None
+) -> Figure:
+    """Draw how much each axial slice adds to a scan's log odds.
+
+    Parameters
+    ----------
+    attribution : image
+        ``FDNNDecoder.explain(img)["attribution"]``.
+    classes : sequence
+        The two labels; positive values favour the second.
+    figure : Figure, optional
+        Where to draw.
+
+    Returns
+    -------
+    Figure
+    """
+    values, grid = unpack(attribution)
+    totals = values.sum(axis=(0, 1))
+    figure = prepare(figure, 3.4, 5, synthetic=is_synthetic(attribution))
+    axes = figure.subplots(gridspec_kw=margins(figure, 0.7, 0.2, 0.8, 0.15))
+    colours = np.take(_CLASS_COLOURS, totals > 0)
+    axes.barh(grid.positions(2), totals, 0.85 * grid.spacing[2], color=colours)
+    axes.axvline(0, c=GREY, lw=0.8)
+    reach = 1.1 * np.abs(totals).max() or 1
+    axes.set(xlim=(-reach, reach), ylabel="z (mm), inferior to superior")
+    axes.set_xlabel(f"Log odds from each slice\n← {classes[0]}      {classes[1]} →")
+    return figure

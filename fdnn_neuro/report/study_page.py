@@ -1,0 +1,169 @@
+"""Choose the figures and tables of a study's report."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import plotting
+from ..imaging.views import resolve_views
+from ..plotting.accuracy import person_weights
+from ..plotting.profile import slices_along
+from ..plotting.slices import Layer, cuts_through_peak, limits, signed_layer, unpack
+from . import wording
+from .document import Report
+from .pages import check_context
+from .rendering import embed, render, viewer_data
+
+_MOST_SLICES_SHOWN = 6
+_MOST_PEOPLE_LISTED = 15
+
+
+def render_study(study: Mapping[str, Any]) -> Report:
+    """Return a study's report, given the attributes of a ``Study``."""
+    page, run, scores = _Page(study), study["run"], study["scores"]
+    sweeps = {axis: slices_along(scores, axis)["view"].unique().tolist() for axis in "zyx"}
+    solids = sorted(scores["view"][scores["position_mm"].isna()].unique(), key="volume".__ne__)
+    main = wording.main_view(scores)
+    shown = _spread(max(sweeps.values(), key=len))
+    html = render(
+        "study.html",
+        headline=wording.headline(study),
+        run=run,
+        settings=run["settings"],
+        synthetic=run["synthetic"],
+        preprocessing=wording.preprocessing(run["settings"]),
+        main=page.results(main) if main else None,
+        best_slice=study["best_slice"].to_dict("records"),
+        sweeps=[page.sweep(axis, names) for axis, names in sweeps.items() if names],
+        solids=[page.solid(name) for name in solids],
+        means=page.means(shown) if len(shown) > 1 else None,
+        boxes=embed(plotting.plot_error_boxes, study["predictions"], shown + solids, **page.stamp),
+        errors=page.errors(main) if main else None,
+        is_mni=run["settings"]["mask"] == "mni",
+        **check_context(study["check"]),
+    )
+    return Report(html, [entry["name"] for entry in run["inputs"]])
+
+
+class _Page:
+    """The sections of one study's report."""
+
+    def __init__(self, study: Mapping[str, Any]) -> None:
+        self.study, self.maps, self.classes = study, study["maps"], study["classes"]
+        self.stamp = {"synthetic": study["run"]["synthetic"]}
+        self.unit = wording.unit(study["run"]["settings"])
+        self.predictions = dict(iter(study["predictions"].groupby("view")))
+        mask, self.grid = unpack(self.maps["mask"])
+        self.mask = mask > 0
+
+    def means(self, views: list[str], **options: Any) -> dict[str, Any]:
+        """Draw the group means on some slices."""
+        arguments = self.maps, self.classes, views
+        return embed(plotting.plot_group_means, *arguments, unit=self.unit, **options)
+
+    def results(self, view: str) -> dict[str, Any]:
+        """Return one view's scores, comparisons, and FDNN's confusion counts in people."""
+        fdnn = self._fdnn(view)
+        weights, labels, guesses = person_weights(fdnn), fdnn["label"], fdnn["predicted"]
+        comparisons = _rows(self.study["comparisons"], "view", view)
+        return {
+            "view": view,
+            "scores": _rows(self.study["scores"], "view", view),
+            "gains": {row["baseline"]: row for row in comparisons},
+            "confusion": [
+                [weights[(labels == true) & (guesses == said)].sum() for said in self.classes]
+                for true in self.classes
+            ],
+        }
+
+    def sweep(self, axis: str, names: list[str]) -> dict[str, Any]:
+        """Return the browser of the slices along one axis."""
+        key = f"{axis}_slices"
+        slices: list[dict[str, Any]] = [
+            self.results(name)
+            | {"means": self.means([name], pattern=key, compact=True), "roc": self._roc(name, True)}
+            for name in names
+        ]
+        profile = None
+        if len(names) > 1:
+            profile = embed(plotting.plot_slice_profile, self.study["scores"], self.maps, axis)
+            for own in slices:  # how far down the figure each lies
+                height = np.interp(
+                    own["scores"][0]["position_mm"], profile["limits"], profile["panel"]
+                )
+                own["top"] = 100 * (1 - height)
+        best = np.argmax([own["scores"][0]["balanced_accuracy"] for own in slices])
+        return {"axis": axis, "slices": slices, "profile": profile, "first": best} | self._places(
+            key
+        )
+
+    def solid(self, name: str) -> dict[str, Any]:
+        """Return the section of the volume, a slab or a 2D image."""
+        (view,) = resolve_views(name, self.grid, self.mask)
+        inside = np.zeros_like(self.mask)
+        inside[view.box] = self.mask[view.box]
+        pattern = unpack(self.maps[f"pattern_{view.map_name}"])[0]
+        where = self.maps, view.map_name, cuts_through_peak(pattern, inside, self.grid)
+        judged = self.predictions[name], self.classes, name
+        return (
+            self.results(name)
+            | self._places(view.map_name)
+            | {
+                "roc": self._roc(name, False),
+                "calibration": embed(plotting.plot_calibration, *judged, **self.stamp),
+                "means": self.means(where[2]),
+                "pattern": embed(plotting.plot_pattern, *where),
+                "eigenimages": embed(plotting.plot_eigenimages, *where),
+                "viewer": self._viewer(pattern) if name == "volume" else None,
+            }
+        )
+
+    def errors(self, view: str) -> list[dict[str, Any]]:
+        """Return the people whom FDNN most often got wrong."""
+        fdnn = self._fdnn(view)
+        people = (
+            fdnn.assign(wrong=fdnn["label"] != fdnn["predicted"])
+            .groupby(["subject", "label"], as_index=False)
+            .agg(
+                share=("wrong", "mean"),
+                tests=("wrong", "size"),
+                probability=("probability", "mean"),
+            )
+        )
+        people["miss"] = (people["probability"] - (people["label"] == self.classes[1])).abs()
+        worst = people[people["share"] >= 0.5].sort_values(["share", "miss"], ascending=False)
+        return worst.head(_MOST_PEOPLE_LISTED).to_dict("records")
+
+    def _fdnn(self, view: str) -> pd.DataFrame:
+        return self.predictions[view][self.predictions[view]["model"] == "fdnn"]
+
+    def _roc(self, view: str, compact: bool) -> dict[str, Any]:
+        judged = self.predictions[view], self.classes, view
+        return embed(plotting.plot_roc, *judged, compact=compact, **self.stamp)
+
+    def _places(self, key: str) -> dict[str, Any]:
+        regions = _rows(self.study["regions"], "map", key)
+        regions.sort(key=lambda row: -np.nan_to_num(abs(row["pattern"]), nan=-1))
+        return {"peaks": _rows(self.study["peaks"], "map", key), "regions": regions}
+
+    def _viewer(self, pattern: np.ndarray) -> dict[str, Any]:
+        mean, difference = (unpack(self.maps[name])[0] for name in ("mean_negative", "difference"))
+        mean = mean + difference / 2
+        layers = [
+            Layer("Mean", mean, self.unit, "gray", limits(mean[self.mask])),
+            signed_layer("Pattern", pattern, "Change per SD of the decision"),
+            signed_layer(f"{self.classes[1]} − {self.classes[0]}", difference, "Difference"),
+        ]
+        return viewer_data(layers, self.mask, self.grid)
+
+
+def _rows(table: pd.DataFrame, column: str, value: str) -> list[dict[str, Any]]:
+    return table[table[column] == value].to_dict("records") if len(table) else []
+
+
+def _spread(names: list[str]) -> list[str]:
+    """Pick evenly spaced slices, by position alone."""
+    count = min(len(names), _MOST_SLICES_SHOWN)
+    return [names[int((place + 0.5) * len(names) / count)] for place in range(count)]

@@ -1,0 +1,48 @@
+"""A study's tables and maps as plain values and arrays, for ``study.fdnn``, and back."""
+
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+
+FORMAT_VERSION = 1
+
+
+def pack(value: Any) -> Any:
+    """Replace each table and image, at any depth, by plain values and arrays."""
+    if isinstance(value, pd.DataFrame):
+        return {"$table": {name: _pack_column(cells) for name, cells in value.items()}}
+    if isinstance(value, nib.Nifti1Image):
+        description = value.header["descrip"].item().decode()
+        return {"$image": [np.asarray(value.dataobj), value.affine, description]}
+    if isinstance(value, dict):
+        return {name: pack(item) for name, item in value.items()}
+    return value
+
+
+def unpack(value: Any) -> Any:
+    """Undo :func:`pack`."""
+    if not isinstance(value, dict):
+        return value
+    if value.keys() == {"$table"}:
+        return pd.DataFrame({name: _unpack_column(own) for name, own in value["$table"].items()})
+    if value.keys() == {"$image"}:
+        values, affine, description = value["$image"]
+        image = nib.Nifti1Image(values, affine)
+        image.header["descrip"] = description
+        return image
+    return {name: unpack(item) for name, item in value.items()}
+
+
+def _pack_column(cells: pd.Series) -> Any:
+    if cells.dtype.kind in "biuf":
+        return cells.to_numpy()
+    codes, levels = pd.factorize(cells, use_na_sentinel=False)
+    return {"codes": codes, "levels": levels.tolist()}
+
+
+def _unpack_column(column: Any) -> Any:
+    if isinstance(column, np.ndarray):
+        return column
+    return np.array(column["levels"], object)[column["codes"]].tolist()

@@ -1,0 +1,110 @@
+import io
+import json
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+from fdnn_neuro import FDNNDecoder, load_model
+from fdnn_neuro.datasets import make_pet_cohort
+
+DATA = Path(__file__).parents[1] / "data"
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("private_folder")
+    cohort = make_pet_cohort(12, 10, voxel_size=8, output_dir=folder)
+    mask = nib.load(cohort.imgs[0])
+    nib.Nifti1Image(np.uint8(mask.get_fdata() > 2000), mask.affine).to_filename(folder / "mask.nii")
+    decoder = FDNNDecoder(
+        view="z=-2:46", mask=folder / "mask.nii", smoothing_fwhm=8, priors=[0.3, 0.7]
+    )
+    decoder.fit(cohort.imgs[:18], cohort.labels[:18]).save(folder / "model.fdnn")
+    return decoder, cohort, folder / "model.fdnn"
+
+
+def rewrite(source, target, change):
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, change(name, old.read(name)))
+    return target
+
+
+def test_one_answer_alone_in_a_batch_and_in_a_new_process(saved):
+    decoder, cohort, path = saved
+    together = decoder.predict_proba(cohort.imgs[18:])
+    assert np.ptp(together[:, 0]) > 0.1
+    np.testing.assert_allclose(decoder.predict_proba(cohort.imgs[20]), together[[2]], atol=1e-6)
+    code = (
+        "import sys, fdnn_neuro\n"
+        "print(fdnn_neuro.load_model(sys.argv[1]).predict_proba(sys.argv[2]).tolist())"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code, path, cohort.imgs[20]])
+    np.testing.assert_allclose(json.loads(printed), together[[2]], atol=1e-6)
+
+
+def test_a_loaded_model_reports_saves_and_refits_like_the_original(saved, tmp_path):
+    decoder, cohort, path = saved
+    load_model(path).save(tmp_path / "again.fdnn")
+    loaded = load_model(tmp_path / "again.fdnn")
+    assert str(loaded.generate_report(cohort.imgs[20])) == str(
+        decoder.generate_report(cohort.imgs[20])
+    )
+    refitted = clone(loaded).fit(cohort.imgs[:18], cohort.labels[:18])
+    np.testing.assert_allclose(
+        *(m.predict_proba(cohort.imgs) for m in (refitted, decoder)), atol=1e-6
+    )
+
+
+def test_the_file_names_nobody_and_holds_nothing_by_subject(saved):
+    with zipfile.ZipFile(saved[2]) as archive:
+        manifest = archive.read("manifest.json").decode()
+        arrays = [
+            np.load(io.BytesIO(archive.read(n))) for n in archive.namelist() if n.endswith("npy")
+        ]
+    assert not any(text in manifest for text in ("sub-0", "private_folder", ".nii"))
+    assert all(array.dtype.kind in "bif" and 18 not in array.shape for array in arrays)
+
+
+def test_version_1_still_opens_and_gives_its_answers():
+    model = load_model(DATA / "model_v1.fdnn")
+    probabilities = model.predict_proba(DATA / "synthetic_scan.nii.gz")
+    np.testing.assert_allclose(
+        probabilities[0, 0], float((DATA / "model_v1.txt").read_text()), atol=1e-5
+    )
+    assert "The model calls this scan" in str(model.generate_report(DATA / "synthetic_scan.nii.gz"))
+
+
+def test_damaged_foreign_and_newer_files_get_a_clear_error(saved, tmp_path):
+    path, content = saved[2], saved[2].read_bytes()
+    middle, pickled = len(content) // 2, io.BytesIO()
+    np.save(pickled, np.array([{}], object))
+    for number, damaged in enumerate(
+        [b"", content[:middle], content[:middle] + b"xx" + content[middle + 2 :]]
+    ):
+        (tmp_path / f"{number}.fdnn").write_bytes(damaged)
+    rewrite(
+        path, tmp_path / "pickle.fdnn", lambda n, old: pickled.getvalue() if n == "0.npy" else old
+    )
+    rewrite(
+        path, tmp_path / "parts.fdnn", lambda n, old: old.replace(b'"width": 16', b'"width": 15')
+    )
+    for file in [*tmp_path.iterdir(), DATA / "study_v1.fdnn"]:
+        with pytest.raises(ValueError, match="is damaged, or is not a saved model"):
+            load_model(file)
+    newer = rewrite(
+        path, tmp_path / "new.fdnn", lambda n, old: old.replace(b'"version": 1', b'"version": 2')
+    )
+    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
+        load_model(newer)
+
+
+def test_saving_never_replaces_a_training_scan(saved):
+    with pytest.raises(FileExistsError, match="is an input"):
+        saved[0].save(saved[1].imgs[0])

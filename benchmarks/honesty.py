@@ -123,7 +123,7 @@ def with_signal(seeds):
 
 @click.command(help=__doc__)
 @click.option("--cohorts", type=click.IntRange(2, 1000), default=200, show_default=True)
-@click.option("--seed", type=click.IntRange(0, 99), default=1, show_default=True)
+@click.option("--seed", type=click.IntRange(0, 99), default=2, show_default=True)
 @click.option("--only", type=click.Choice(["null", "signal"]), multiple=True)
 def main(cohorts, seed, only):
     parts, seeds = (

@@ -1,4 +1,7 @@
-"""Run replicates on every core, and print their results as Markdown."""
+"""Run and time the work, and print its results as Markdown."""
+
+import statistics
+import time
 
 import pandas as pd
 from joblib import Parallel
@@ -16,3 +19,13 @@ def show(title, rows):
     print(f"\n### {title}\n")
     print(*(f"| {' | '.join(map(str, line))} |" for line in lines), sep="\n", flush=True)
     return all(row.get("Met") is not False for row in rows)
+
+
+def timed(function, rounds=1):
+    """Return the median seconds of several calls, and the last result."""
+    seconds = []
+    for _ in range(rounds):
+        start = time.perf_counter()
+        result = function()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds), result

@@ -1,7 +1,9 @@
 """The ``fdnn-neuro`` command. Heavy imports wait inside the commands, so ``--help`` is instant."""
 
+import shutil
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -85,7 +87,7 @@ _input_options = _options(
 )
 _training_options = _options(
     click.option(
-        "--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="For training."
+        "--device", type=click.Choice(["cpu", "cuda", "auto"]), default="cpu", help="For training."
     ),
     click.option(
         "--seed",
@@ -119,6 +121,14 @@ _study_options = _options(
         help="Number of folds, or leave one site out.  [default: 5 folds, 3 times]",
     ),
     click.option(
+        "--model",
+        "models",
+        multiple=True,
+        metavar="NAME",
+        help="Add qda, bayes, centroid, dlda, INDEX-RULE such as rho0-bf, or a class such as "
+        "sklearn.svm.SVC; repeatable.",
+    ),
+    click.option(
         "--adjust",
         multiple=True,
         type=click.Choice(["age", "sex", "site"]),
@@ -130,6 +140,8 @@ _study_options = _options(
         metavar="FILE",
         help="Table with index and name.  [default: a .csv or .tsv named like the atlas]",
     ),
+    click.option("--memory-budget", type=float, metavar="GB", help="Beyond this, work from disk."),
+    click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster."),
     _training_options,
     _folder_option("Folder for the report, tables and maps."),
 )
@@ -230,6 +242,22 @@ def _load(options: dict[str, Any]) -> "Cohort":
     return load_cohort(**{name: options.pop(name) for name in _TABLE_OPTIONS.split()})
 
 
+@contextmanager
+def _cluster(address: str | None) -> Iterator[None]:
+    """Send joblib's work to a Dask scheduler, if there is an address."""
+    if address is None:
+        yield
+        return
+    from joblib import parallel_config
+
+    try:
+        from distributed import Client
+    except ImportError:
+        raise click.UsageError("--scheduler needs Dask. Install the extra named dask.") from None
+    with Client(address), parallel_config(backend="dask"):
+        yield
+
+
 def _run(cohort: "Cohort", out: Path, views: tuple[str, ...], **settings: Any) -> None:
     from .study import run_study
     from .study.results import check_destination
@@ -240,7 +268,10 @@ def _run(cohort: "Cohort", out: Path, views: tuple[str, ...], **settings: Any) -
         if not settings["atlas"]:
             raise click.UsageError("--atlas-names needs --atlas.")
         settings["atlas"] = (settings["atlas"], names)
-    result = run_study(cohort, views or None, **settings)
+    cache = out / ".unfinished"  # lets the same command resume
+    with _cluster(settings.pop("scheduler")):
+        result = run_study(cohort, views or None, cache_dir=cache, **settings)
     click.echo("Writing the report", err=True)
     result.save(out)
+    shutil.rmtree(cache)
     click.echo(f"{result}\nReport: {out / 'report.html'}")

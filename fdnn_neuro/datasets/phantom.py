@@ -97,7 +97,7 @@ def make_pet_cohort(
     anatomy = load_anatomy(voxel_size)
     people = _draw_people(rng, n_ad, n_emci, effect, subtypes)
     with threadpool_limits(1, "blas"):
-        visits = Parallel(-1, prefer="threads", return_as="generator")(
+        visits = Parallel(-1, backend="threading", return_as="generator")(
             delayed(_simulate)(anatomy, person, n_visits, stream)
             for (_, person), stream in zip(people.iterrows(), rng.spawn(len(people)), strict=True)
         )

@@ -27,11 +27,13 @@ class PrincipalAxes(NamedTuple):
         )
 
 
-def centred_gram(rows: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    """Return the inner products of ``rows - mean`` in double precision, without copying it."""
-    gram = np.zeros((len(rows), len(rows)))
-    for _, block in _centred_blocks(rows, mean):
-        gram += block @ block.T
+def centred_gram(
+    rows: np.ndarray, mean: np.ndarray, others: np.ndarray | None = None
+) -> np.ndarray:
+    """Return double-precision inner products about ``mean``, among ``rows`` or with ``others``."""
+    gram = np.zeros((len(rows), len(rows if others is None else others)))
+    for columns, block in _centred_blocks(rows, mean):
+        gram += block @ (block if others is None else others[:, columns] - mean[columns]).T
     return gram
 
 
@@ -86,7 +88,7 @@ def _signs(vectors: np.ndarray) -> np.ndarray:
 
 def _centred_blocks(rows: np.ndarray, mean: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
     """Yield ``rows - mean`` in double precision, in blocks of columns that fit the cache."""
-    step = max(1024, _BLOCK_ELEMENTS // len(rows))
+    step = max(2048, _BLOCK_ELEMENTS // len(rows))
     for start in range(0, rows.shape[1], step):
         columns = slice(start, start + step)
         block = rows[:, columns].astype(float)

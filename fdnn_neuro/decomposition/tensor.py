@@ -12,6 +12,7 @@ import numpy as np
 from .svd import leading_eigenpairs, principal_axes
 
 DEFAULT_RANK = 20
+_ELEMENTS_AT_ONCE = 2**22
 
 
 def resolve_ranks(ranks: int | Sequence[int] | None, grid: tuple[int, ...]) -> tuple[int, ...]:
@@ -63,6 +64,10 @@ def multiply_axes(images: np.ndarray, factors: list[np.ndarray]) -> np.ndarray:
     """Apply one matrix along each grid axis of every image, and flatten the results."""
     if not factors:
         return images
+    step = max(1, _ELEMENTS_AT_ONCE // images[0].size)
+    if len(images) > step:
+        starts = range(0, len(images), step)
+        return np.concatenate([multiply_axes(images[i : i + step], factors) for i in starts])
     *leading, last = (factor.astype(images.dtype) for factor in factors)
     stack = images
     for axis, factor in enumerate(leading, start=1):

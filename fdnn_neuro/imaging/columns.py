@@ -14,7 +14,7 @@ USUAL_NAMES = {
     "image": "image imagepath imagefile img path filepath file filename nifti scan pet",
     "image_id": "imagedataid imageid imageuid scanid",
     "label": "label diagnosis dx group researchgroup class dxbl diagnosissc diagnosisbl",
-    "visit": "visit sessionid session viscode viscode2 visitcode timepoint ses",
+    "visit": "visit sessionid session viscode viscode2 visitcode timepoint",
     "date": "acqdate scandate examdate studydate date acqtime",
     "tracer": "tracer radiotracer trc",
     "description": "description",

@@ -7,13 +7,13 @@ from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
-import psutil
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from .geometry import Grid, choose_grid
 from .masks import is_keyword, make_mask, make_reference
+from .memory import Store
 from .padding import find_padding
 from .problems import attempt, refuse, settle
 from .progress import track
@@ -117,16 +117,21 @@ class Reading(NamedTuple):
 
 
 def read_volumes(
-    scans: Sequence[Scan], space: Space, n_jobs: int | None = -1, progress: bool = False
+    scans: Sequence[Scan],
+    space: Space,
+    n_jobs: int | None = -1,
+    progress: bool = False,
+    store: Store | None = None,
 ) -> Reading:
     """Read scans in parallel, and refuse all that cannot be used."""
     _check_kind(scans, _kind(space.grid))
     _check_proportions(scans, space.aspect)
-    _check_memory(len(scans), space.grid)
-    volumes = np.zeros((len(scans), *space.grid.shape), np.float32)
+    store, shape = store or Store(), (len(scans), *space.grid.shape)
+    store.check_room(shape)
+    volumes = store.zeros(shape)
     support = space.support
     with threadpool_limits(1, "blas"):
-        outcomes = Parallel(n_jobs, require="sharedmem", return_as="generator")(
+        outcomes = Parallel(n_jobs, backend="threading", return_as="generator")(
             delayed(attempt)(_preprocess, scan, space, support, out)
             for scan, out in zip(scans, volumes, strict=True)
         )
@@ -229,14 +234,3 @@ def _check_proportions(scans: Sequence[Scan], aspect: float) -> None:
             if not scan.grid.in_mm and abs(np.log(_aspect(scan.grid) / aspect)) > 0.05
         ]
     )
-
-
-def _check_memory(n_scans: int, grid: Grid) -> None:
-    # The cohort, and a working copy for views in which voxels are missing.
-    needed, available = 2 * 4 * n_scans * prod(grid.shape), psutil.virtual_memory().available
-    if needed > available:
-        raise ValueError(
-            f"{n_scans} scans of {'×'.join(map(str, grid.shape))} voxels need about "
-            f"{needed / 1e9:.1f} GB of memory, and {available / 1e9:.1f} GB is free. Keep one scan "
-            "per person, use a coarser grid (target_affine), or move to a larger machine."
-        )

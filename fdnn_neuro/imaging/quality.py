@@ -15,6 +15,7 @@ UNLIKE_DEVIATIONS = 5
 ALIKE_SHARE = 0.3
 
 _SAMPLED_VOXELS = 30_000
+_SAMPLED_VALUES = 6_000_000  # in all, unless that leaves too few voxels
 # Below this median likeness the images share no anatomy, as with lesion maps.
 _LEAST_USUAL_LIKENESS = 0.5
 
@@ -36,7 +37,8 @@ def assess_scans(
     voxels = np.flatnonzero(space.mask)
     missing = np.array([np.count_nonzero(np.isnan(volume) & space.mask) for volume in volumes])
     coverage = 1 - missing / len(voxels)
-    chosen = np.sort(np.random.default_rng(0).permutation(voxels)[:_SAMPLED_VOXELS])
+    count = min(_SAMPLED_VOXELS, max(5000, _SAMPLED_VALUES // len(volumes)))
+    chosen = np.sort(np.random.default_rng(0).permutation(voxels)[:count])
     sample = _standardise(volumes.reshape(len(volumes), -1).take(chosen, axis=1))
 
     typical = _median(sample)

@@ -1,6 +1,6 @@
 """Bounded ReLU networks under the hinge loss, trained many at a time."""
 
 from .layers import Architecture, Networks
-from .training import TrainingJob, check_device, train_networks
+from .training import TrainingJob, resolve_device, train_networks
 
-__all__ = ["Architecture", "Networks", "TrainingJob", "check_device", "train_networks"]
+__all__ = ["Architecture", "Networks", "TrainingJob", "resolve_device", "train_networks"]

@@ -17,9 +17,9 @@ EPSILON = 1e-8
 
 # Rows are padded to a multiple of this, so that folds of nearly equal size share a batch.
 _ROW_BLOCK = 8
-# Floats in one batch: about a core's cache for each CPU thread, and 1 GiB on a GPU.
+# One batch fills about a core's cache for each CPU thread, or part of a GPU's free memory.
 _FLOATS_PER_THREAD = 2**20
-_FLOATS_PER_GPU = 2**28
+_GPU_MEMORY_SHARE = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +47,20 @@ class TrainingJob:
     seeds: tuple[int, ...]
 
 
-def check_device(device: str) -> None:
-    """Raise ValueError unless networks can train on ``device``."""
-    if device not in ("cpu", "cuda"):
-        raise ValueError(f"device must be 'cpu' or 'cuda', not {device!r}.")
+def resolve_device(device: str) -> str:
+    """Return "cpu" or "cuda", or raise ValueError if networks cannot train on ``device``."""
+    if device not in ("auto", "cpu", "cuda"):
+        raise ValueError(f"device must be 'auto', 'cpu' or 'cuda', not {device!r}.")
     if device == "cuda" and not torch.cuda.is_available():
         raise ValueError("torch finds no CUDA device on this machine. Use device 'cpu'.")
+    return "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
+
+
+def _floats_per_batch(device: str) -> int:
+    if device == "cpu":
+        return _FLOATS_PER_THREAD * torch.get_num_threads()
+    free_bytes, _ = torch.cuda.mem_get_info()
+    return max(_FLOATS_PER_THREAD, int(_GPU_MEMORY_SHARE * free_bytes / 4))
 
 
 def train_networks(
@@ -69,7 +77,7 @@ def train_networks(
         Any mix of architectures and numbers of rows.
     n_steps : int
         Steps for each network.
-    device : {"cpu", "cuda"}
+    device : {"cpu", "cuda", "auto"}
         Where to train.
 
     Returns
@@ -77,12 +85,12 @@ def train_networks(
     list of Networks
         In the order of ``jobs``.
     """
-    check_device(device)
+    device = resolve_device(device)
     alike = defaultdict(list)
     for job in jobs:
         alike[job.architecture, -(-job.inputs.shape[1] // _ROW_BLOCK) * _ROW_BLOCK].append(job)
 
-    budget = _FLOATS_PER_GPU if device == "cuda" else _FLOATS_PER_THREAD * torch.get_num_threads()
+    budget = _floats_per_batch(device)
     trained = {}
     for (architecture, n_rows), group in alike.items():
         arrays = _join(group, n_rows)

@@ -8,7 +8,16 @@ import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
-from .style import GREY, margins, model_colour, model_name, prepare, styled, with_minus
+from .style import (
+    FDNN_COLOUR,
+    GREY,
+    margins,
+    model_colours,
+    model_name,
+    prepare,
+    styled,
+    with_minus,
+)
 
 
 @styled
@@ -43,12 +52,11 @@ def plot_error_boxes(
     wrong = shown.assign(wrong=shown["label"] != shown["predicted"])
     by_person = wrong.groupby(["model", "view", "split", "subject"])["wrong"].mean()
     errors = by_person.groupby(["model", "view", "split"]).mean()
-    figure = prepare(figure, max(4.5, min(10, 2 + len(names))), 3.5, synthetic=synthetic)
+    figure = prepare(figure, max(6, min(10, 2 + len(names))), 3.5, synthetic=synthetic)
     is_crowded = len(names) > 12
-    axes = figure.subplots(gridspec_kw=margins(figure, 0.65, 0.2, 0.8 if is_crowded else 0.5, 0.35))
-    models = shown["model"].unique()
-    for offset, model in enumerate(models):
-        colour = model_colour(model)
+    axes = figure.subplots(gridspec_kw=margins(figure, 0.65, 0.2, 0.8 if is_crowded else 0.5, 0.5))
+    models = model_colours(shown["model"].unique())
+    for offset, (model, colour) in enumerate(models.items()):
         axes.boxplot(
             [errors[model, name] for name in names],
             positions=np.arange(len(names)) + 0.7 * ((offset + 0.5) / len(models) - 0.5),
@@ -100,11 +108,12 @@ def plot_roc(
     shown = _of_views(predictions, [view])
     figure = prepare(figure, 2.7, 2.83, synthetic=synthetic)
     axes = figure.subplots(gridspec_kw=margins(figure, 0.6, 0.1, 0.62, 0.23))
-    for model, own in shown.groupby("model", sort=False):
+    for model, colour in model_colours(shown["model"].unique()).items():
+        own = shown[shown["model"] == model]
         curve = roc_curve(
             own["label"] == classes[1], own["decision"], sample_weight=person_weights(own)
         )
-        axes.plot(*curve[:2], c=model_colour(model), label=model_name(model), clip_on=False)
+        axes.plot(*curve[:2], c=colour, label=model_name(model), clip_on=False)
     axes.plot([0, 1], [0, 1], c=GREY, ls=":", lw=1)
     axes.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=(0, 1), ylim=(0, 1))
     axes.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
@@ -144,8 +153,8 @@ def plot_calibration(
     )
     figure = prepare(figure, 2.7, 2.83, synthetic=synthetic)
     axes = figure.subplots(gridspec_kw=margins(figure, 0.6, 0.1, 0.62, 0.23))
-    axes.plot(stated / share, found / share, c=model_colour("fdnn"), lw=1)
-    axes.scatter(stated / share, found / share, 250 * share, model_colour("fdnn"), clip_on=False)
+    axes.plot(stated / share, found / share, c=FDNN_COLOUR, lw=1)
+    axes.scatter(stated / share, found / share, 250 * share, FDNN_COLOUR, clip_on=False)
     axes.plot([0, 1], [0, 1], c=GREY, ls=":", lw=1)
     axes.set(xlabel=f"Probability of {classes[1]}", ylabel=f"Share that was {classes[1]}")
     axes.set(xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])

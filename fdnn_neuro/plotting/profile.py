@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .slices import edges, is_synthetic, unpack
-from .style import GREY, margins, model_colour, model_name, prepare, styled
+from .style import FDNN_COLOUR, GREY, margins, model_colours, model_name, prepare, styled
 
 
 def slices_along(scores: pd.DataFrame, axis: str) -> pd.DataFrame:
@@ -55,8 +55,9 @@ def plot_slice_profile(
     outline.get_gridspec().set_width_ratios([share, 1 - share])
     figure.subplots_adjust()
 
-    for model, own in slices.groupby("model", sort=False):
-        colour, positions = model_colour(model), own["position_mm"]
+    for model, colour in model_colours(slices["model"]).items():
+        own = slices[slices["model"] == model]
+        positions = own["position_mm"]
         style = "-." if model == "covariates" else ".-"
         profile.plot(own["balanced_accuracy"], positions, style, c=colour, label=model_name(model))
         if model == "fdnn":
@@ -65,12 +66,17 @@ def plot_slice_profile(
             profile.fill_betweenx(positions, *ends, color=colour, alpha=0.15, lw=0, label=label)
     volume = scores.loc[(scores["view"] == "volume") & (scores["model"] == "fdnn")]
     for value in volume["balanced_accuracy"]:
-        profile.axvline(value, c=model_colour("fdnn"), ls="--", lw=1, label="FDNN, whole volume")
+        profile.axvline(value, c=FDNN_COLOUR, ls="--", lw=1, label="FDNN, whole volume")
     profile.axvline(0.5, c=GREY, ls=":", lw=1, label="Chance")
     lowest = min(0.4, slices["balanced_accuracy_low"].min() - 0.02)
     profile.set(xlabel="Balanced accuracy", xlim=(lowest, 1.005))
     profile.grid(axis="y", color="#e5e7eb")
-    figure.legend(loc="upper center", ncols=4, borderaxespad=0.2)
+    figure.legend(
+        loc="upper center",
+        ncols=4 if slices["model"].nunique() < 5 else 6,
+        columnspacing=1,
+        borderaxespad=0.2,
+    )
     return figure
 
 

@@ -1,11 +1,15 @@
 """Colours, names and settings that all figures share."""
 
+from collections.abc import Iterable
+
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 _COLOURS = {"fdnn": "#0072B2", "linear": "#D55E00", "covariates": "#CC79A7"}
+_SPARE_COLOURS = ("#009E73", "#E69F00", "#56B4E9", "#000000")
 _NAMES = {"fdnn": "FDNN", "linear": "Linear (ridge)", "covariates": "Covariates only"}
+FDNN_COLOUR = _COLOURS["fdnn"]
 GREY = "#6b7280"
 
 styled = mpl.rc_context(
@@ -25,9 +29,12 @@ def model_name(model: str) -> str:
     return _NAMES.get(model, model)
 
 
-def model_colour(model: str) -> str:
-    """Return a model's colour."""
-    return _COLOURS[model]
+def model_colours(models: Iterable[str]) -> dict[str, str]:
+    """Return the colour of each model that figures draw: ours, and the first four added."""
+    names = list(dict.fromkeys(models))
+    added = [name for name in names if name not in _COLOURS]
+    colours = _COLOURS | dict(zip(added, _SPARE_COLOURS, strict=False))
+    return {name: colours[name] for name in names if name in colours}
 
 
 def prepare(figure: Figure | None, width: float, height: float, *, synthetic: bool) -> Figure:

@@ -11,6 +11,8 @@ from ..plotting.style import with_minus
 
 def estimate(row: Mapping[str, Any], metric: str) -> str:
     """Return a metric with its interval, as in "0.85 (0.77–0.90)"."""
+    if pd.isna(row[metric]):
+        return "–"
     return f"{row[metric]:.2f} ({row[metric + '_low']:.2f}–{row[metric + '_high']:.2f})"
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,10 @@ from ..decomposition import TensorFPCA
 from ..imaging import Cohort
 from ..imaging.atlas import Atlas, find_peaks, region_means
 from ..imaging.geometry import Grid
+from ..imaging.memory import Store
 from ..imaging.preprocessing import Space
 from ..imaging.resampling import resample
-from ..imaging.views import View
+from ..imaging.views import View, cut_in_waves
 from .metrics import person_weights
 from .tables import Scorer
 
@@ -44,7 +46,7 @@ def cohort_maps(
 
 
 def evidence_maps(
-    volumes: np.ndarray, log_odds: Mapping[View, np.ndarray], scorer: Scorer
+    volumes: np.ndarray, log_odds: Mapping[View, np.ndarray], scorer: Scorer, store: Store
 ) -> dict[str, np.ndarray]:
     """Return each view's pattern, stability and eigenimages; slices share one map for each axis.
 
@@ -54,9 +56,8 @@ def evidence_maps(
     """
     grid, weights = volumes.shape[1:], scorer.weights / scorer.weights.sum()
     maps: dict[str, np.ndarray] = {}
-    for view, decisions in log_odds.items():
-        images = np.ascontiguousarray(view.cut(volumes))
-        rows = images.reshape(len(images), -1)
+    for view, images in chain.from_iterable(cut_in_waves(volumes, list(log_odds), store)):
+        rows, decisions = images.reshape(len(images), -1), log_odds[view]
         centred = decisions - weights @ decisions
         by_split = np.zeros((scorer.splits.max() + 1, len(images)))
         np.add.at(by_split, (scorer.splits, scorer.rows), weights * centred)

@@ -6,7 +6,7 @@ intervals use the number of people, never the number of predictions or folds.
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit, ndtri
+from scipy.special import ndtri
 from sklearn.metrics import roc_auc_score
 
 METRICS = ("balanced_accuracy", "auc", "sensitivity", "specificity", "error", "brier")
@@ -25,13 +25,17 @@ def balanced_accuracy(correct: np.ndarray, positive: np.ndarray, weights: np.nda
 
 
 def summarise(
-    decisions: np.ndarray, correct: np.ndarray, positive: np.ndarray, weights: np.ndarray
+    decisions: np.ndarray,
+    probabilities: np.ndarray,
+    correct: np.ndarray,
+    positive: np.ndarray,
+    weights: np.ndarray,
 ) -> dict[str, float]:
     """Return each of ``METRICS`` with its 95% interval, from one model's held-out predictions."""
     sensitivity = _wilson(correct[positive], weights[positive])
     specificity = _wilson(correct[~positive], weights[~positive])
     auc = roc_auc_score(positive, decisions, sample_weight=weights)
-    squares = (expit(decisions) - positive) ** 2
+    squares = (probabilities - positive) ** 2
     estimates = (
         _average(sensitivity, specificity),
         _auc_interval(auc, weights[positive].sum(), weights[~positive].sum()),

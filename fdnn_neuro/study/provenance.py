@@ -36,7 +36,7 @@ def describe_run(
     mask, mask_files = _region(masker.mask, "mask", ("all", "mni"))
     reference, reference_files = _region(masker.reference, "reference", ("none", "global", "pons"))
     files = scans + mask_files + reference_files + ([atlas.scan] if atlas else [])
-    checksums = Parallel(n_jobs, require="sharedmem")(delayed(Scan.checksum)(s) for s in files)
+    checksums = Parallel(n_jobs, backend="threading")(delayed(Scan.checksum)(s) for s in files)
     inputs = [
         {"name": _absolute(scan.name), "sha256": checksum}
         for scan, checksum in zip(files, checksums, strict=True)

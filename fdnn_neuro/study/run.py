@@ -1,9 +1,11 @@
 """The study, from a cohort to its tables."""
 
+import os
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from ..imaging import Cohort, PETMasker
 from ..imaging.atlas import load_atlas
 from ..imaging.gaps import complete_in_place
 from ..imaging.masker import open_in_space
+from ..imaging.memory import Store
 from ..imaging.preprocessing import read_volumes
 from ..imaging.problems import refuse
 from ..imaging.progress import progress_bar
@@ -28,6 +31,7 @@ from .covariates import choose_covariates
 from .crossvalidation import CrossValidation, ViewOutcomes, fit_repairs
 from .evidence import cohort_maps, evidence_maps, evidence_tables
 from .folds import check_design, make_folds, permute_labels
+from .models import resolve_models
 from .provenance import describe_run
 from .results import Study
 from .tables import Scorer
@@ -42,6 +46,7 @@ def run_study(
     *,
     cv: Any = None,
     n_permutations: int | None = None,
+    models: Any = None,
     adjust: str | Iterable[str] = (),
     atlas: Any = None,
     mask: ImageLike | None = "mni",
@@ -51,6 +56,8 @@ def run_study(
     target_shape: Sequence[int] | None = None,
     average_frames: bool = False,
     selection: str = "average",
+    memory_budget: float | None = None,
+    cache_dir: str | os.PathLike | None = None,
     n_jobs: int | None = -1,
     device: str = "cpu",
     random_state: int | np.random.RandomState | None = 0,
@@ -75,6 +82,10 @@ def run_study(
     n_permutations : int, optional
         Refit every view this many times with labels shuffled between people, for p-values that
         are corrected across views. By default only the whole image is tested, with 99.
+    models : list or dict, optional
+        More classifiers to run on the same folds: scikit-learn estimators, by name if in a dict;
+        or "qda", "bayes", "centroid", "dlda", an index and rule such as "rho0-bf", or a class such
+        as "sklearn.svm.SVC". They are permuted only if ``n_permutations`` is given.
     adjust : list of {"age", "sex", "site"}, optional
         Regress these out of every voxel, as fitted on each training set.
     atlas : image, (image, names) or nilearn atlas, optional
@@ -84,8 +95,14 @@ def run_study(
         As in :class:`PETMasker`.
     selection, device
         As in :class:`FDNNClassifier`.
+    memory_budget : float, optional
+        Gigabytes for image arrays. A cohort too large for that is mapped from a file on disk.
+    cache_dir : path, optional
+        Keep finished training here, so that the same call resumes after an interruption. Delete
+        it when you are done. The mapped file goes here too.
     n_jobs : int, default=-1
-        Threads for reading and FPCA; -1 is one for each core. Training uses torch's threads.
+        Threads for reading and FPCA; -1 is one for each core. Training uses torch's threads,
+        or the backend of an enclosing ``joblib.parallel_config``, such as Dask.
     random_state : int, RandomState or None, default=0
         Seeds the default splits, the permutations and the networks. An ``FDNNDecoder`` with
         the same integer, fitted on a fold, gives that fold's decisions.
@@ -103,6 +120,9 @@ def run_study(
         seed = check_random_state(random_state).randint(2**31 - 1)
     classifier = FDNNClassifier(selection=selection, device=device, random_state=seed)
     recipe = make_recipe(classifier.get_params())
+    added, permute_added = resolve_models(models, seed), n_permutations is not None
+    cache = None if cache_dir is None else Path(cache_dir)
+    store = Store(memory_budget, cache)
     folds, splits = make_folds(cohort, cv, seed)
     people = number_people(np.asarray(cohort.subjects))
     _, codes = encode_labels(np.asarray(cohort.labels))
@@ -121,7 +141,7 @@ def run_study(
     tested, n_permutations = _plan_tests(chosen, n_permutations)
     labellings = permute_labels(codes, people, folds, n_permutations, seed)
 
-    reading = read_volumes(scans, space, n_jobs, progress)
+    reading = read_volumes(scans, space, n_jobs, progress, store)
     volumes, check = reading.volumes, inspect(cohort, scans, reading, space)
     refuse(check.problems)
     if len(check.flagged):
@@ -129,18 +149,29 @@ def run_study(
         warnings.warn(f"These scans are flagged, and stay in the study:{listed}", stacklevel=2)
 
     covariates = choose_covariates(cohort.table, True)
-    repairs = fit_repairs(volumes, space, codes, folds)
     validation = CrossValidation(
-        volumes, people, labellings, folds, repairs, covariates, adjusted, recipe
+        volumes=volumes,
+        mask=space.mask,
+        store=store,
+        people=people,
+        labellings=labellings,
+        folds=folds,
+        repairs=fit_repairs(volumes, space, codes, folds),
+        covariates=covariates,
+        adjusted=adjusted,
+        recipe=recipe,
+        models=added,
+        permute_models=permute_added,
+        cache=cache,
     )
     outcomes = _cross_validate(validation, chosen, tested, n_jobs, progress)
     scorer = Scorer(cohort, people, labellings, folds)
 
     maps = cohort_maps(cohort, volumes, people, space)
-    if repairs:
+    if validation.repairs:
         complete_in_place(volumes, codes, space)
-    log_odds = {view: scorer.log_odds(own["fdnn"]) for view, own in outcomes.items()}
-    maps |= evidence_maps(volumes, log_odds, scorer)
+    log_odds = {view: scorer.decisions(own["fdnn"]) for view, own in outcomes.items()}
+    maps |= evidence_maps(volumes, log_odds, scorer, store)
     design = {
         "views": [view.name for view in chosen],
         "cv": splits,
@@ -149,6 +180,7 @@ def run_study(
         "tested_views": [view.name for view in tested if n_permutations],
         "covariates": list(covariates),
         "adjust": list(adjusted),
+        "models": {name: " ".join(repr(model).split()) for name, model in added.items()},
     }
     description = SYNTHETIC_MARK * check.is_synthetic
     return Study(

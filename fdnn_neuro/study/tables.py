@@ -6,13 +6,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from ..imaging import Cohort
 from ..imaging.views import View
 from . import metrics
-from .crossvalidation import Outcome, ViewOutcomes
+from .crossvalidation import ViewOutcomes
 from .folds import Fold
+from .models import Outcome
+
+# Folds share training people, so a cross-validated estimate varies more than one from as many
+# independent tests. Intervals are computed as if there were this many times fewer people.
+VARIANCE_INFLATION = 1.5
 
 
 class Scorer:
@@ -26,7 +30,7 @@ class Scorer:
     ) -> None:
         self.rows = np.concatenate([fold.test for fold in folds])
         self.splits = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
-        self.weights = metrics.person_weights(people[self.rows])
+        self.weights = metrics.person_weights(people[self.rows]) / VARIANCE_INFLATION
         labels = np.asarray(cohort.labels)
         self._sorted_classes = np.unique(labels)
         self._sign = 1 if self._sorted_classes[1] == cohort.classes[1] else -1
@@ -39,9 +43,9 @@ class Scorer:
             "label": labels[self.rows],
         }
 
-    def log_odds(self, outcomes: list[Outcome]) -> np.ndarray:
-        """Return the log odds of the positive class, under the true labels."""
-        return self._sign * np.concatenate([outcome.decisions[0] for outcome in outcomes])
+    def decisions(self, outcomes: list[Outcome]) -> np.ndarray:
+        """Return decisions that are positive for the positive class, under the true labels."""
+        return self._sign * np.concatenate([outcome.decisions for outcome in outcomes])
 
     def tables(self, by_view: Mapping[View, ViewOutcomes]) -> dict[str, pd.DataFrame]:
         """Return the ``scores``, ``predictions``, ``comparisons`` and ``best_slice`` of a Study."""
@@ -91,14 +95,20 @@ class Scorer:
         return pd.DataFrame(rows)
 
     def _correct(self, outcomes: list[Outcome]) -> np.ndarray:
-        decisions = np.hstack([outcome.decisions for outcome in outcomes])
-        return (decisions > 0) == self._is_second[: len(decisions)]
+        calls = np.hstack([outcome.calls for outcome in outcomes])
+        return calls == self._is_second[: len(calls)]
 
     def _summary(self, outcomes: list[Outcome]) -> dict[str, Any]:
-        correct = self._correct(outcomes)[0]
-        return metrics.summarise(self.log_odds(outcomes), correct, self._positive, self.weights)
+        guesses, correct = self._guesses(outcomes), self._correct(outcomes)[0]
+        return metrics.summarise(
+            guesses["decision"], guesses["probability"], correct, self._positive, self.weights
+        )
 
     def _guesses(self, outcomes: list[Outcome]) -> dict[str, Any]:
-        log_odds = self.log_odds(outcomes)
-        predicted = self._sorted_classes[(self._sign * log_odds > 0).astype(int)]
-        return {"predicted": predicted, "decision": log_odds, "probability": expit(log_odds)}
+        calls = np.concatenate([outcome.calls[0] for outcome in outcomes])
+        of_second = np.concatenate([outcome.probabilities for outcome in outcomes])
+        return {
+            "predicted": self._sorted_classes[calls.astype(int)],
+            "decision": self.decisions(outcomes),
+            "probability": of_second if self._sign > 0 else 1 - of_second,
+        }

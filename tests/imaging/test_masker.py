@@ -1,5 +1,6 @@
 import nibabel as nib
 import numpy as np
+import psutil
 import pytest
 from nibabel.affines import from_matvec
 from nilearn.datasets import load_mni152_brain_mask
@@ -9,7 +10,6 @@ from PIL import Image
 
 from fdnn_neuro import PETMasker
 from fdnn_neuro.datasets import make_pet_cohort
-from fdnn_neuro.imaging import preprocessing
 
 
 @pytest.fixture(scope="module")
@@ -193,7 +193,7 @@ def test_a_2d_image_with_geometry_gets_its_plane_of_the_mni_mask(full_size, view
 
 
 def test_a_cohort_too_large_for_memory_is_refused_with_the_estimate(full_size, monkeypatch):
-    memory = preprocessing.psutil.virtual_memory()._replace(available=10**8)
-    monkeypatch.setattr(preprocessing.psutil, "virtual_memory", lambda: memory)
+    memory = psutil.virtual_memory()._replace(available=10**8)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
     with pytest.raises(ValueError, match=r"300 scans of 79×95×68 voxels need about 1\.2 GB"):
         PETMasker().fit(full_size * 100)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from fdnn_neuro.network import Architecture, Networks, TrainingJob, train_networks
+from fdnn_neuro.network import Architecture, Networks, TrainingJob, resolve_device, train_networks
 from fdnn_neuro.network.training import BETAS, initial_parameters, learning_rate
 
 
@@ -89,6 +89,9 @@ def test_unknown_or_absent_device_is_refused(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(ValueError, match="no CUDA device"):
         train_networks([make_job()], device="cuda")
+    assert resolve_device("auto") == "cpu"
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert [resolve_device(name) for name in ("auto", "cpu")] == ["cuda", "cpu"]
     with pytest.raises(ValueError, match="'cpu' or 'cuda'"):
         train_networks([make_job()], device="gpu")
 

@@ -17,7 +17,9 @@ POSITIVE = np.arange(60) < 40
 
 def summary(decisions, rows=slice(None)):
     decisions, positive, people = decisions[rows], POSITIVE[rows], np.arange(60)[rows]
-    return summarise(decisions, (decisions >= 0) == positive, positive, person_weights(people))
+    return summarise(
+        decisions, expit(decisions), (decisions >= 0) == positive, positive, person_weights(people)
+    )
 
 
 def draw(rng):

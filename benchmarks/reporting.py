@@ -25,6 +25,7 @@ def timed(function, rounds=1):
     """Return the median seconds of several calls, and the last result."""
     seconds = []
     for _ in range(rounds):
+        time.sleep(0.3)  # lets the last call's threads stop spinning
         start = time.perf_counter()
         result = function()
         seconds.append(time.perf_counter() - start)

@@ -6,7 +6,6 @@ Markdown tables go to standard output. The exit status is 1 if a requirement is 
 """
 
 import sys
-import time
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -190,7 +189,6 @@ def main(only):
         cohort = make_pet_cohort(output_dir=Path(folder, "phantom"))
         rows = []
         for name in (name for name in chosen if name in ROWS):
-            time.sleep(1)  # lets the last part's threads stop spinning
             rows += ROWS[name](cohort)
         if rows:
             met &= show("Beside peers († timed on part of the work, and scaled)", rows)

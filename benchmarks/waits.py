@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from unittest.mock import patch
 
@@ -23,8 +24,9 @@ def default_demo(folder):
         function = getattr(owner, name)
 
         def wrapper(*arguments):
-            seconds, result = timed(lambda: function(*arguments))
-            spent[title] = spent.get(title, 0) + seconds
+            start = time.perf_counter()
+            result = function(*arguments)
+            spent[title] = spent.get(title, 0) + time.perf_counter() - start
             return result
 
         return patch.object(owner, name, wrapper)

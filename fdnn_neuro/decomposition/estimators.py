@@ -16,6 +16,7 @@ from .svd import SOLVERS, principal_axes
 from .tensor import axis_factors, axis_moments, axis_scatters, multiply_axes, resolve_ranks
 
 _FLOATS = [np.float64, np.float32]
+_FirstStage = tuple[list[np.ndarray], np.ndarray | None, float | None]
 
 
 class FPCA(TransformerMixin, BaseEstimator):
@@ -91,10 +92,10 @@ class FPCA(TransformerMixin, BaseEstimator):
         check_scalar(self.smoothing, "smoothing", Real, min_val=0, max_val=max(images.shape[1:]))
         count = self._count_components(len(images), images.shape[1:])
         images = self._smooth(images)
-        self.mean_ = images.mean(axis=0, dtype=float)
-        self.factors_, total_variance = self._fit_factors(images)
+        self.factors_, mean, total_variance = self._fit_factors(images)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         basis = principal_axes(self._cores(images), count, self.svd_solver, seed)
+        self.mean_ = basis.mean.reshape(images.shape[1:]) if mean is None else mean
 
         variances = basis.scores.var(axis=0, ddof=1)
         ratios = variances / (total_variance or basis.total_variance or 1)
@@ -142,9 +143,9 @@ class FPCA(TransformerMixin, BaseEstimator):
     def _core_shape(self, grid: tuple[int, ...]) -> tuple[int, ...]:
         return grid
 
-    def _fit_factors(self, images: np.ndarray) -> tuple[list[np.ndarray], float | None]:
-        """Return the per-axis factors, and the total variance if the cores lose some of it."""
-        return [], None
+    def _fit_factors(self, images: np.ndarray) -> _FirstStage:
+        """Return the per-axis factors; and the mean and total variance, if the cores lose them."""
+        return [], None, None
 
     def _count_components(self, n_images: int, grid: tuple[int, ...]) -> int:
         core_size = prod(self._core_shape(grid))
@@ -227,11 +228,12 @@ class TensorFPCA(FPCA):
     def _core_shape(self, grid: tuple[int, ...]) -> tuple[int, ...]:
         return resolve_ranks(self.ranks, grid)
 
-    def _fit_factors(self, images: np.ndarray) -> tuple[list[np.ndarray], float | None]:
+    def _fit_factors(self, images: np.ndarray) -> _FirstStage:
         if images.ndim == 2:
-            return [], None
-        if images.dtype == np.float64:  # single precision cannot hold a mean large enough to hurt
-            images = images - self.mean_
-        scatters = axis_scatters(images, map(axis_moments, images))
+            return [], None, None
+        # Single precision cannot hold an offset large enough to spoil the moments; double can.
+        offset = images[0] if images.dtype == np.float64 else 0
+        shifted = images - offset if np.any(offset) else images
+        mean, scatters = axis_scatters(shifted, map(axis_moments, shifted))
         factors = axis_factors(scatters, self._core_shape(images.shape[1:]))
-        return factors, np.trace(scatters[0]) / (len(images) - 1)
+        return factors, mean + offset, np.trace(scatters[0]) / (len(images) - 1)

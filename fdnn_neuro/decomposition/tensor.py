@@ -42,8 +42,8 @@ def axis_moments(image: np.ndarray) -> list[np.ndarray]:
 
 def axis_scatters(
     images: Iterable[np.ndarray], moments: Iterable[list[np.ndarray]]
-) -> list[np.ndarray]:
-    """Return each axis's scatter about the mean of ``images``, given their ``axis_moments``."""
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Return the mean of ``images`` and each axis's scatter about it, given their moments."""
     pairs = zip(images, moments, strict=True)
     first, first_moments = next(pairs)
     total, sums, count = first.astype(float), [moment.copy() for moment in first_moments], 1
@@ -52,7 +52,8 @@ def axis_scatters(
         count += 1
         for running, moment in zip(sums, own, strict=True):
             running += moment
-    return [own - centre / count for own, centre in zip(sums, axis_moments(total), strict=True)]
+    centres = axis_moments(total)
+    return total / count, [own - centre / count for own, centre in zip(sums, centres, strict=True)]
 
 
 def axis_factors(scatters: list[np.ndarray], ranks: tuple[int, ...]) -> list[np.ndarray]:
@@ -105,7 +106,7 @@ def scores_by_fold(
     for train in trains:
         factors = []
         if moments:
-            scatters = axis_scatters((images[i] for i in train), (moments[i] for i in train))
+            _, scatters = axis_scatters((images[i] for i in train), (moments[i] for i in train))
             factors = axis_factors(scatters, ranks)
         cores = multiply_axes(images, factors)
         count = min(n_components, most_components((len(train), *grid)))

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test
+.PHONY: setup demo test docs dist
 
 setup: .venv/installed
 
@@ -13,9 +13,16 @@ setup: .venv/installed
 demo: setup
 	$(BIN)/fdnn-neuro demo --out demo
 
+docs: setup
+	$(BIN)/sphinx-build -W --quiet docs docs/_build
+
+dist: setup
+	$(BIN)/python -m build
+
 test: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+	$(MAKE) docs
 	$(BIN)/pytest

@@ -13,7 +13,7 @@ from sklearn.utils import Tags, check_array, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .svd import SOLVERS, principal_axes
-from .tensor import axis_factors, axis_moments, axis_scatters, multiply_axes, resolve_ranks
+from .tensor import axis_factors, axis_scatters, moments_in_parallel, multiply_axes, resolve_ranks
 
 _FLOATS = [np.float64, np.float32]
 _FirstStage = tuple[list[np.ndarray], np.ndarray | None, float | None]
@@ -234,6 +234,6 @@ class TensorFPCA(FPCA):
         # Single precision cannot hold an offset large enough to spoil the moments; double can.
         offset = images[0] if images.dtype == np.float64 else 0
         shifted = images - offset if np.any(offset) else images
-        mean, scatters = axis_scatters(shifted, map(axis_moments, shifted))
+        mean, scatters = axis_scatters(shifted, moments_in_parallel(shifted))
         factors = axis_factors(scatters, self._core_shape(images.shape[1:]))
         return factors, mean + offset, np.trace(scatters[0]) / (len(images) - 1)

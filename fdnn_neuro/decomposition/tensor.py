@@ -5,14 +5,18 @@ points, so they get no factors and are their own cores.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from math import prod
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from .svd import leading_eigenpairs, principal_axes
 
 DEFAULT_RANK = 20
 _ELEMENTS_AT_ONCE = 2**22
+_IMAGES_IN_FLIGHT = 64
 
 
 def resolve_ranks(ranks: int | Sequence[int] | None, grid: tuple[int, ...]) -> tuple[int, ...]:
@@ -38,6 +42,23 @@ def axis_moments(image: np.ndarray) -> list[np.ndarray]:
     first, last = image.reshape(len(image), -1), image.reshape(-1, image.shape[-1])
     middle = [image.swapaxes(0, 1).reshape(image.shape[1], -1)] if image.ndim == 3 else []
     return [unfolded @ unfolded.T for unfolded in (first, *middle, last.T)]
+
+
+def moments_in_parallel(images: np.ndarray) -> Iterator[list[np.ndarray]]:
+    """Yield each image's ``axis_moments``. They are too small for BLAS to share among threads."""
+    if images.size <= _ELEMENTS_AT_ONCE:
+        yield from map(axis_moments, images)
+        return
+    controller = _thread_pools()
+    n_threads = max((pool["num_threads"] for pool in controller.info()), default=1)
+    with controller.limit(limits=1), ThreadPoolExecutor(n_threads) as threads:
+        for start in range(0, len(images), _IMAGES_IN_FLIGHT):
+            yield from threads.map(axis_moments, images[start : start + _IMAGES_IN_FLIGHT])
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 def axis_scatters(
@@ -102,7 +123,7 @@ def scores_by_fold(
     """
     grid = images.shape[1:]
     ranks = resolve_ranks(None, grid)
-    moments = [axis_moments(image) for image in images] if len(grid) > 1 else []
+    moments = list(moments_in_parallel(images)) if len(grid) > 1 else []
     for train in trains:
         factors = []
         if moments:

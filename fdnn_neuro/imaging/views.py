@@ -13,7 +13,7 @@ from .problems import attempt, settle
 PAPER_VIEWS = ("z=-42", "z=-32", "z=-22", "z=-12", "z=-2", "z=-50:-2")
 # A sweep skips slices with less than this share of the fullest slice's mask.
 ENOUGH_BRAIN = 0.1
-_WAVE_BYTES = 250e6
+_WAVE_BYTES = 128e6
 _MOST_IN_A_WAVE = 16
 
 _NUMBER = r"[-+]?\d+(?:\.\d+)?"

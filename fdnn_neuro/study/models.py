@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from .. import classifiers
@@ -26,6 +25,11 @@ NAMED = {
     "dlda": classifiers.DiagonalLDA(),
     **{f"{i}-{rule}": DissimilarityClassifier(i, rule) for i, rule in product(INDICES, RULES)},
 }
+_BLIND_TO_ROTATION = (
+    classifiers.FunctionalQDA,
+    classifiers.FunctionalBayes,
+    classifiers.CentroidClassifier,
+)
 
 
 class Outcome(NamedTuple):
@@ -70,6 +74,18 @@ class ViewData:
         """Inner products of the scans. The origin cancels from all that a fold takes from them."""
         rows = self.images.reshape(len(self.images), -1)
         return centred_gram(rows, rows.mean(axis=0, dtype=float))
+
+    @cached_property
+    def coordinates(self) -> np.ndarray:
+        """The scans turned into as many dimensions as there are scans; no distance changes."""
+        values, vectors = np.linalg.eigh(self.gram)
+        return vectors * np.sqrt(values * (values > 1e-12 * values[-1]))
+
+    def as_input_of(self, model: BaseEstimator) -> np.ndarray:
+        """Return the smallest form of the scans that gives a model all that it can use."""
+        if isinstance(model, _BLIND_TO_ROTATION):
+            return self.coordinates
+        return self.images if isinstance(model, classifiers.FDNNClassifier) else self.voxels
 
     def dissimilarities(self, index: str, fold: Fold) -> tuple[np.ndarray, np.ndarray]:
         """Return an index among a fold's training rows, and from its test rows to them."""
@@ -117,7 +133,7 @@ def fit_and_test(
     model: BaseEstimator, data: ViewData, fold: Fold, labellings: np.ndarray, people: np.ndarray
 ) -> Outcome:
     """Fit a copy of ``model`` on a fold for each labelling of its training rows, and test it."""
-    rows = data.images if get_tags(model).input_tags.three_d_array else data.voxels
+    rows = data.as_input_of(model)
     train, test = rows[fold.train], rows[fold.test]
     extra = {"groups": people} if has_fit_parameter(model, "groups") else {}
     true = clone(model).fit(train, labellings[0], **extra)

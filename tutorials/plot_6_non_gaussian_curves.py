@@ -1,0 +1,45 @@
+"""
+Non-Gaussian curves
+===================
+
+Why use a network at all? In the paper's second simulation one class has heavy tails, which breaks
+the Gaussian model of quadratic discriminant analysis (QD). The nonparametric Bayes classifier (NB)
+drops that model, but takes the scores to be independent.
+"""
+
+# %%
+import matplotlib.pyplot as plt
+import numpy as np
+
+from fdnn_neuro.classifiers import FDNNClassifier, FunctionalBayes, FunctionalQDA
+from fdnn_neuro.datasets import bayes_rule, make_dgp
+
+curves, labels = make_dgp(2, 60)
+figure, panels = plt.subplots(1, 2, figsize=(8, 2.8), sharey=True, layout="constrained")
+for axes, label, title in zip(
+    panels, (1, -1), ("Gaussian scores", "Heavy-tailed scores"), strict=True
+):
+    axes.plot(np.linspace(0, 1, 50), curves[labels == label].T, c="#0072B2", lw=0.7)
+    axes.set(title=title, xlabel="s")
+
+# %%
+# We know the true densities, so we know the Bayes rule, which nothing can beat. As the training
+# set grows, FDNN closes in on it and the other two do not.
+models = {"FDNN": FDNNClassifier(), "QD": FunctionalQDA(), "NB": FunctionalBayes()}
+sizes, (test_curves, test_labels) = [40, 100, 400], make_dgp(2, 2000, random_state=99)
+
+figure, axes = plt.subplots(figsize=(5.5, 3.4), layout="constrained")
+for name, model in models.items():
+    errors = [
+        [
+            1 - model.fit(*make_dgp(2, n, random_state=s)).score(test_curves, test_labels)
+            for s in range(8)
+        ]
+        for n in sizes
+    ]
+    axes.plot(sizes, np.mean(errors, axis=1), ".-", label=name)
+axes.axhline(
+    np.mean(bayes_rule(2, test_curves) != test_labels), c="grey", ls=":", label="Bayes rule"
+)
+axes.set(xlabel="Training curves", ylabel="Error, mean of 8 runs", ylim=(0, None))
+figure.legend(loc="outside right center")

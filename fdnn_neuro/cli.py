@@ -204,6 +204,13 @@ def study(**options: Any) -> None:
 @main.command()
 @_input_options
 @click.option("--view", metavar="VIEW", help="One slice or slab, in mm.  [default: the volume]")
+@click.option(
+    "--prior",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.5,
+    metavar="SHARE",
+    help="Share of the positive class among the people to be tested.",
+)
 @_training_options
 @click.option(
     "--out",

@@ -63,6 +63,7 @@ def test_check_reports_and_fails_only_on_what_a_study_would_refuse(tmp_path):
         (["--pattern", "sub-00[1-7]*"], "Too few subjects"),
         (["--view", "z=120"], "outside the images"),
         (["--mask", "absent.nii"], "absent.nii: no such file"),
+        (["--cv", "9"], "cv needs from 2 folds to 6"),
         (["--images", "absent"], "no such folder"),
         (["--column", "subject"], "ROLE=NAME"),
     ],
@@ -88,6 +89,14 @@ def test_fit_then_predict(table, tmp_path):
     )
     assert saved["predicted"].isna().tolist() == [False, True]
     assert sorted(page.name for page in out.glob("*.html")) == saved["page"].tolist()
+
+    other = tmp_path / "other" / scan.name
+    other.parent.mkdir()
+    other.write_bytes(scan.read_bytes())
+    assert invoke("predict", model, other, scan, "--out", out).exit_code == 0
+    merged = pd.read_csv(out / "predictions.tsv", sep="\t")
+    assert merged["image"].tolist() == list(map(str, [tmp_path / scan.name, other, scan]))
+    assert merged["page"].nunique() == len(list(out.glob("*.html"))) == 3
 
     (out / "predictions.tsv").write_text("mine")
     assert "predict did not write it" in invoke("predict", model, scan, "--out", out).stderr

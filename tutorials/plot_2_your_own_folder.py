@@ -20,9 +20,13 @@ from fdnn_neuro import PETMasker, check_cohort, load_cohort, plotting
 from fdnn_neuro.datasets import make_pet_cohort
 
 folder = TemporaryDirectory()
-make_pet_cohort(14, 10, n_visits=2, voxel_size=4, output_dir=folder.name, layout="adni")
+make_pet_cohort(
+    14, 10, n_visits=2, voxel_size=4, output_dir=folder.name, layout="adni"
+)
 
-cohort = load_cohort(f"{folder.name}/collection.csv", images=f"{folder.name}/ADNI", scans="first")
+cohort = load_cohort(
+    f"{folder.name}/collection.csv", images=f"{folder.name}/ADNI", scans="first"
+)
 print(cohort)
 print(cohort.left_out["reason"].value_counts())
 
@@ -32,7 +36,9 @@ print(cohort.left_out["reason"].value_counts())
 # We spoil two scans, as a failed normalisation and a short field of view would.
 first, second = (nib.load(path) for path in cohort.imgs[:2])
 cohort.imgs[0] = nib.Nifti1Image(first.get_fdata()[..., ::-1], first.affine)
-cohort.imgs[1] = nib.Nifti1Image(second.get_fdata() * (np.arange(34) > 5), second.affine)
+cohort.imgs[1] = nib.Nifti1Image(
+    second.get_fdata() * (np.arange(34) > 5), second.affine
+)
 
 check = check_cohort(cohort, progress=False)
 print(check.flagged[["subject", "coverage", "likeness", "flags"]].to_string())
@@ -52,6 +58,7 @@ print(volumes.shape, volumes.dtype)
 # the same options.
 mean = masker.inverse_transform(volumes.mean(axis=0))
 plotting.plot_scans(
-    {"Mean SUVR": mean, "One scan": masker.inverse_transform(volumes[0])}, masker.mask_img_
+    {"Mean SUVR": mean, "One scan": masker.inverse_transform(volumes[0])},
+    masker.mask_img_,
 )
 folder.cleanup()

@@ -22,7 +22,9 @@ fpca = TensorFPCA(n_components=40).fit(slices)
 # covariance between pairs of voxels is ever needed.
 figure, panels = plt.subplots(1, 2, figsize=(8, 2.6), layout="constrained")
 titles = ("Left to right", "Posterior to anterior")
-for axes, functions, title in zip(panels, fpca.axis_components_, titles, strict=True):
+for axes, functions, title in zip(
+    panels, fpca.axis_components_, titles, strict=True
+):
     axes.plot(functions[:3].T)
     axes.set(title=title, xlabel="Voxel")
 figure.legend(["First", "Second", "Third"], loc="outside right center")
@@ -33,8 +35,12 @@ figure.legend(["First", "Second", "Third"], loc="outside right center")
 figure, panels = plt.subplots(1, 4, figsize=(8, 2.6), layout="constrained")
 reach = abs(fpca.components_[:4]).max()
 for number, axes in enumerate(panels):
-    axes.imshow(fpca.components_[number].T, "RdBu_r", origin="lower", clim=(-reach, reach))
-    axes.set_title(f"{fpca.explained_variance_ratio_[number]:.1%} of the variance", size=10)
+    axes.imshow(
+        fpca.components_[number].T, "RdBu_r", origin="lower", clim=(-reach, reach)
+    )
+    axes.set_title(
+        f"{fpca.explained_variance_ratio_[number]:.1%} of the variance", size=10
+    )
     axes.set_axis_off()
 
 # %%

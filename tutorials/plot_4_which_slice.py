@@ -42,7 +42,9 @@ print(study.comparisons.query("view == 'volume'").round(2).to_string())
 # %%
 # We can also take age out of the images and test on sites that the model has never seen, here with
 # a small permutation test.
-strict = run_study(cohort, "volume", adjust="age", cv="site", n_permutations=39, progress=False)
+strict = run_study(
+    cohort, "volume", adjust="age", cv="site", n_permutations=39, progress=False
+)
 print(strict.scores[["model", *accuracy, "p_value"]].round(3).to_string())
 
 # %%

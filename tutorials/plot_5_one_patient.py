@@ -17,17 +17,18 @@ cohort = make_pet_cohort(voxel_size=4)
 FDNNDecoder().fit(cohort.imgs, cohort.labels).save("ad_vs_emci.fdnn")
 
 # %%
-# Later: two new people, and a scan that was stored upside down. The model gives that one no label.
+# Later: six new people, and a scan that was stored upside down. That one gets no label. The
+# classes overlap, so expect about one of the others to be wrong.
 model = load_model("ad_vs_emci.fdnn")
-new = make_pet_cohort(1, 1, voxel_size=4, random_state=4)
-patient = new.imgs[list(new.labels).index("AD")]
+new = make_pet_cohort(3, 3, voxel_size=4, random_state=1)
+patient = new.imgs[new.table["severity"].argmax()]
 upside_down = nib.Nifti1Image(patient.get_fdata()[..., ::-1], patient.affine)
-print(model.assess([*new.imgs, upside_down]).round(2).to_string())
-print("Truth:", *new.labels)
+results = model.assess([*new.imgs, upside_down]).assign(truth=[*new.labels, "AD"])
+print(results[["truth", "predicted", "probability", "flag"]].round(2).to_string())
 
 # %%
 # Those probabilities assume that AD and EMCI are equally common; give ``priors`` to the decoder if
-# they are not. What drove the decision? Red is evidence for AD.
+# they are not. What drove the decision on the most affected patient? Red is evidence for AD.
 maps = model.explain(patient)
 plotting.plot_attribution(maps)
 

@@ -17,7 +17,9 @@ from fdnn_neuro.classifiers import DissimilarityClassifier
 from fdnn_neuro.datasets import make_pet_cohort
 
 labels, dimensions = np.arange(440) % 2, [8, 32, 128, 512, 2048]
-rows = np.random.default_rng(0).normal(size=(440, 2048)) * (1 + 0.2 * labels[:, None])
+rows = np.random.default_rng(0).normal(size=(440, 2048)) * (
+    1 + 0.2 * labels[:, None]
+)
 
 figure, axes = plt.subplots(figsize=(5.5, 3.4), layout="constrained")
 for index in ("euclidean", "rho0", "delta0"):
@@ -36,6 +38,8 @@ axes.legend()
 # synthetic PET cohort. δ₀, which reduces a scan to two numbers, does not.
 cohort = make_pet_cohort(voxel_size=6)
 models = ["euclidean-bf", "rho0-bf", "delta0-bf", "dlda"]
-study = run_study(cohort, "volume", models=models, cv=5, n_permutations=0, progress=False)
+study = run_study(
+    cohort, "volume", models=models, cv=5, n_permutations=0, progress=False
+)
 print(study.scores[["model", "balanced_accuracy", "auc"]].round(2).to_string())
 plotting.plot_error_boxes(study.predictions, synthetic=True)

@@ -25,7 +25,9 @@ table = pd.DataFrame(
     {
         "subject": people["id"],
         "image": people["id"].map(maps),
-        "label": people["cdr"].map(lambda rating: "dementia" if rating > 0 else "control"),
+        "label": people["cdr"].map(
+            lambda rating: "dementia" if rating > 0 else "control"
+        ),
         "age": people["age"],
         "sex": people["mf"],
     }

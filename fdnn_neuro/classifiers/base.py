@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -19,7 +20,7 @@ _FLOATS = [np.float64, np.float32]
 
 
 class GridClassifier(ClassifierMixin, BaseEstimator, ABC):
-    """A classifier of (n, *grid) arrays that scores each class, the highest winning."""
+    """A classifier of ``(n, *grid)`` arrays that scores each class, the highest winning."""
 
     # With metadata routing on, groups arrive without a call to set_fit_request.
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -29,7 +30,7 @@ class GridClassifier(ClassifierMixin, BaseEstimator, ABC):
 
         Parameters
         ----------
-        X : array-like of shape (n, *grid)
+        X : array-like of shape ``(n, *grid)``
             Functions on a grid of one to three axes.
         y : array-like of shape (n,)
             Labels of two or more classes.
@@ -56,7 +57,7 @@ class GridClassifier(ClassifierMixin, BaseEstimator, ABC):
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """Return the class of each function in ``X``, of shape (n, *grid)."""
+        """Return the class of each function in ``X``, of shape ``(n, *grid)``."""
         best = self._checked_scores(X).argmax(axis=1)
         return self.classes_[best]
 
@@ -119,7 +120,7 @@ def encode_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def check_priors(priors: Priors, classes: np.ndarray) -> np.ndarray:
     """Return a probability for each class; equal ones for None."""
-    if isinstance(priors, Mapping):
+    if isinstance(priors, Mapping | pd.Series):
         priors = [priors.get(name, np.nan) for name in classes.tolist()]
     shares = np.full(len(classes), 1 / len(classes)) if priors is None else np.array(priors, float)
     if shares.shape != classes.shape or not (np.all(shares > 0) and np.isclose(shares.sum(), 1)):

@@ -77,7 +77,7 @@ class DiagonalLDA(LikelihoodClassifier):
     ----------
     classes_, priors_ : ndarray of shape (n_classes,)
         Sorted labels, and their priors.
-    means_ : ndarray of shape (n_classes, *grid)
+    means_ : ndarray of shape ``(n_classes, *grid)``
         Class means.
     variances_ : ndarray of shape grid
         Pooled variances.

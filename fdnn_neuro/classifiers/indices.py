@@ -18,9 +18,9 @@ def euclidean(X: ArrayLike, Y: ArrayLike | None = None) -> np.ndarray:
 
     Parameters
     ----------
-    X : array-like of shape (N, *grid)
+    X : array-like of shape ``(N, *grid)``
         Training observations.
-    Y : array-like of shape (m, *grid), optional
+    Y : array-like of shape ``(m, *grid)``, optional
         New observations.
 
     Returns

@@ -72,7 +72,7 @@ def bayes_rule(dgp: int | str, X: ArrayLike) -> np.ndarray:
     ----------
     dgp : int or str
         As in :func:`make_dgp`.
-    X : array-like of shape (n, *grid)
+    X : array-like of shape ``(n, *grid)``
         Functions from that process.
 
     Returns

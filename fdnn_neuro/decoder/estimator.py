@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from ..classifiers.base import Priors, check_priors, encode_labels
 from ..classifiers.fdnn import N_COMPONENTS, FDNNClassifier
@@ -29,6 +29,7 @@ from .explanation import attribute
 from .screening import Screen
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+_FEWEST_TO_SAVE = 3
 
 Step = TypeVar("Step", PETMasker, FDNNClassifier)
 
@@ -122,14 +123,15 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         check_priors(self.priors, classes)
         if self.positive is not None and self.positive not in classes.tolist():
             raise ValueError(f"positive must be one of {classes.tolist()}, not {self.positive!r}.")
-        groups = people_of(X) if groups is None else groups
         scans = open_scans(X, self.average_frames)
+        check_consistent_length(scans, codes)
+        groups = people_of(scans, codes) if groups is None else groups
         arrays = masker.fit_transform(scans, y)
         self.masker_, self.classifier_ = masker, classifier.fit(arrays, y, groups)
         self._screen = Screen.fit(arrays, self._mean)
         self._inputs = [scan.name for scan in scans]
 
-        people = pd.Series(range(len(codes)) if groups is None else np.ravel(groups))
+        people = pd.Series(np.ravel(groups))
         pairs = zip(combinations(range(len(classes)), 2), classifier.ensembles_, strict=True)
         self.training_: dict[str, Any] = {
             "people": people.groupby(codes).nunique().tolist(),
@@ -215,20 +217,14 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         """
         check_is_fitted(self)
         check_not_input([Path(path)], [*self._inputs, self.mask, self.reference])
-        parameters = self.get_params() | {"device": "cpu", "n_jobs": -1}
-        for name, keywords in {
-            "mask": ("mni", "all"),
-            "reference": ("global", "pons", "none"),
-        }.items():
-            choice = parameters[name]
-            if choice is not None and not (isinstance(choice, str) and choice.lower() in keywords):
-                parameters[name] = "stored"
-        parameters["priors"] = self.classifier_.priors_.tolist()
-        if not isinstance(self.random_state, int | np.integer):
-            parameters["random_state"] = None
+        if min(self.training_["people"]) < _FEWEST_TO_SAVE:
+            raise ValueError(
+                f"A model of under {_FEWEST_TO_SAVE} people in a class would give their scans "
+                "away, so it is not saved."
+            )
         content = {
             "written_by": version("fdnn-neuro"),
-            "parameters": {name: np.asarray(value).tolist() for name, value in parameters.items()},
+            "parameters": model_file.pack_parameters(self.get_params(), self.classifier_.priors_),
             "preprocessing": model_file.pack_masker(self.masker_),
             "classifier": model_file.pack_classifier(self.classifier_),
             "screen": self._screen._asdict(),
@@ -265,6 +261,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
             "log_odds": sign * (start + shares.sum()),
             "mean_log_odds": sign * start,
             "view": self.masker_.view_.name,
+            "position": self.masker_.view_.position,
             "maps": maps,
             "synthetic": is_synthetic,
         }
@@ -274,7 +271,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         decoder, saved = cls(**content["parameters"]), content["preprocessing"]
         decoder.masker_ = model_file.restore_masker(decoder._step(PETMasker()), saved)
         for name in ("mask", "reference"):
-            if getattr(decoder, name) == "stored":
+            if getattr(decoder, name) == model_file.STORED:
                 for owner in (decoder, decoder.masker_):
                     owner.set_params(**{name: decoder.masker_.space_.grid.to_image(saved[name])})
         classifier = decoder._step(FDNNClassifier())
@@ -345,5 +342,5 @@ def load_model(path: str | os.PathLike) -> FDNNDecoder:
 
 
 def _quantiles(log_odds: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Return ``QUANTILES`` of the held-out log odds in each of two classes."""
-    return pd.Series(log_odds).groupby(codes).quantile(QUANTILES).to_numpy().reshape(2, -1)
+    """Return ``QUANTILES`` of the held-out log odds in two classes, too coarse to be anyone's."""
+    return pd.Series(log_odds).groupby(codes).quantile(QUANTILES).round(1).to_numpy().reshape(2, -1)

@@ -16,11 +16,25 @@ from ..decomposition.svd import PrincipalAxes
 from ..imaging import PETMasker
 from ..imaging.gaps import Repair
 from ..imaging.geometry import Grid
+from ..imaging.masks import keyword_of
 from ..imaging.preprocessing import Space
 from ..imaging.views import resolve_views
 from ..network import Architecture, Networks
 
 FORMAT_VERSION = 1
+# Stands for a mask or reference that was a file; its voxels are kept, and its path is not.
+STORED = "stored"
+
+
+def pack_parameters(parameters: dict[str, Any], priors: np.ndarray) -> dict[str, Any]:
+    """Return a decoder's parameters, without those that belong to one machine."""
+    portable = parameters | {"device": "cpu", "n_jobs": -1, "priors": priors}
+    portable |= {
+        role: keyword_of(parameters[role], role) or STORED for role in ("mask", "reference")
+    }
+    if not isinstance(parameters["random_state"], int | np.integer):
+        portable["random_state"] = None
+    return {name: np.asarray(value).tolist() for name, value in portable.items()}
 
 
 def pack_masker(masker: PETMasker) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """From a cohort to a model's file, and from that file to a folder of predictions."""
 
 from collections.abc import Sequence
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from ..storage import check_not_input, staged, write_table
 from .estimator import FDNNDecoder, load_model
 
 
-def fit_and_save(cohort: Cohort, path: Path, **parameters: Any) -> None:
+def fit_and_save(cohort: Cohort, path: Path, prior: float, **parameters: Any) -> None:
     """Train a decoder on a cohort and save it, replacing nothing but an earlier model."""
     check_not_input([path], [cohort.source, *cohort.imgs, *parameters.values()])
     if path.exists():
@@ -22,29 +23,42 @@ def fit_and_save(cohort: Cohort, path: Path, **parameters: Any) -> None:
             load_model(path)
         except ValueError:
             raise FileExistsError(f"{path}: exists, and is no model. Use another name.") from None
-    decoder = FDNNDecoder(positive=cohort.classes[-1], **parameters)
+    priors = dict(zip(cohort.classes, (1 - prior, prior), strict=True))
+    decoder = FDNNDecoder(positive=cohort.classes[1], priors=priors, **parameters)
     decoder.fit(cohort.imgs, cohort.labels, cohort.subjects).save(path)
 
 
 def predict_and_save(model: Path, images: Sequence[str], folder: Path) -> pd.DataFrame:
-    """Write ``predictions.tsv`` and a page for each scan, and return the table."""
-    decoder = load_model(model)
-    table = decoder.assess(list(images))
-    names = pd.Series([stem(Path(image)) for image in images])
-    # Files of one name in several folders are told apart by their place in the list.
-    is_shared = names.str.casefold().duplicated(keep=False).any()
-    table["page"] = [f"{n}_" * int(is_shared) + f"{name}.html" for n, name in enumerate(names, 1)]
+    """Add scans to ``predictions.tsv`` and write their pages; return their rows.
 
-    target = folder / "predictions.tsv"
-    check_not_input([target, *(folder / page for page in table["page"])], [model, *images])
-    if target.exists() and not target.read_bytes().startswith("\t".join(table.columns).encode()):
-        raise FileExistsError(
-            f"{target}: exists, and predict did not write it. Use another folder."
-        )
-    for page in table["page"]:
+    Earlier results stay, unless they are of the same image under the same model's file.
+    """
+    decoder, target = load_model(model), folder / "predictions.tsv"
+    table = decoder.assess(list(dict.fromkeys(str(Path(image).absolute()) for image in images)))
+    table = table.assign(model=str(model.absolute()), page="")
+    earlier = _earlier_rows(target, table)
+    is_redone = earlier["image"].isin(table["image"]) & earlier["model"].isin(table["model"])
+    earlier = earlier[~is_redone]
+
+    taken = set(earlier["page"].str.casefold())
+    for row, image in enumerate(table["image"]):
+        name = stem(Path(image)).lstrip("-=+@")  # a table would show these as text, with a quote
+        pages = chain([f"{name}.html"], (f"{name}_{number}.html" for number in count(2)))
+        table.loc[row, "page"] = page = next(p for p in pages if p.casefold() not in taken)
+        taken.add(page.casefold())
         check_replaceable(folder / page)
+    check_not_input([target, *(folder / page for page in table["page"])], [model, *images])
     with staged(folder) as staging:
-        write_table(table, staging / target.name)
-        for row in track(table.itertuples(), "Writing pages", len(table), True):
-            decoder.generate_report(row.image).save_as_html(staging / row.page)
+        write_table(pd.concat([earlier, table]) if len(earlier) else table, staging / target.name)
+        for own in track(table.itertuples(), "Writing pages", len(table), True):
+            decoder.generate_report(own.image).save_as_html(staging / own.page)
     return table
+
+
+def _earlier_rows(path: Path, table: pd.DataFrame) -> pd.DataFrame:
+    if not path.exists():
+        return table[:0]
+    if not path.read_bytes().startswith("\t".join(table.columns).encode()):
+        raise FileExistsError(f"{path}: exists, and predict did not write it. Use another folder.")
+    earlier = pd.read_csv(path, sep="\t", dtype=str, keep_default_na=False)
+    return earlier.assign(probability=pd.to_numeric(earlier["probability"], errors="coerce"))

@@ -40,7 +40,7 @@ class FPCA(TransformerMixin, BaseEstimator):
 
     Attributes
     ----------
-    components_ : ndarray of shape (J, *grid)
+    components_ : ndarray of shape ``(J, *grid)``
         Eigenfunctions, orthonormal in L². Any beyond the rank of the data are zero.
     mean_ : ndarray of shape grid
         The mean function.
@@ -70,7 +70,7 @@ class FPCA(TransformerMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n, *grid)
+        X : array-like of shape ``(n, *grid)``
             Functions on a grid of one to three axes.
         y : None
             Ignored.
@@ -83,7 +83,7 @@ class FPCA(TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: ArrayLike, y: None = None) -> np.ndarray:
-        """Learn the eigenfunctions of ``X``, of shape (n, *grid), and return its (n, J) scores."""
+        """Learn the eigenfunctions of ``X``, and return its (n, J) scores."""
         images = validate_data(self, X, allow_nd=True, dtype=_FLOATS, ensure_min_samples=2)
         if images.ndim > 4:
             raise ValueError(f"Expected a grid of one to three axes, got {images.shape[1:]}.")
@@ -109,7 +109,7 @@ class FPCA(TransformerMixin, BaseEstimator):
         return (basis.scores[:, :count] / np.sqrt(self.mean_.size)).astype(images.dtype)
 
     def transform(self, X: ArrayLike) -> np.ndarray:
-        """Return the (n, J) scores of ``X``, of shape (n, *grid)."""
+        """Return the (n, J) scores of ``X``, of shape ``(n, *grid)``."""
         check_is_fitted(self)
         images = validate_data(self, X, allow_nd=True, dtype=_FLOATS, reset=False)
         if images.shape[1:] != self.mean_.shape:
@@ -120,7 +120,7 @@ class FPCA(TransformerMixin, BaseEstimator):
         return scores.astype(images.dtype)
 
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
-        """Return the (n, *grid) functions that have the (n, J) scores ``X``."""
+        """Return the ``(n, *grid)`` functions that have the (n, J) scores ``X``."""
         check_is_fitted(self)
         scores = check_array(X, dtype=_FLOATS)
         if scores.shape[1] != self.n_components_:

@@ -32,7 +32,7 @@ def resolve_ranks(ranks: int | Sequence[int] | None, grid: tuple[int, ...]) -> t
 
 
 def most_components(shape: tuple[int, ...]) -> int:
-    """Return how many scores a default ``TensorFPCA`` can draw from an (n, *grid) array."""
+    """Return how many scores a default ``TensorFPCA`` can draw from an ``(n, *grid)`` array."""
     return min(shape[0] - 1, prod(resolve_ranks(None, shape[1:])))
 
 
@@ -107,7 +107,7 @@ def scores_by_fold(
 
     Parameters
     ----------
-    images : ndarray of shape (n, *grid)
+    images : ndarray of shape ``(n, *grid)``
         The whole cohort.
     trains : iterable of ndarray
         Row numbers of each training set.

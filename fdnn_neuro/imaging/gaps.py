@@ -37,7 +37,7 @@ class Repair:
     fill: np.ndarray
 
     def apply(self, part: np.ndarray, scales: np.ndarray, view: View) -> np.ndarray:
-        """Complete ``part``, an (n, *grid) cut of ``view``, in place, and return it."""
+        """Complete ``part``, an ``(n, *grid)`` cut of ``view``, in place, and return it."""
         fill, unused = view.cut(self.fill), view.cut(self.unused)
         for image, scale in zip(part, scales, strict=True):
             image *= scale

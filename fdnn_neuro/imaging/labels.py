@@ -67,4 +67,4 @@ def severity(label: object) -> tuple[int, str]:
     key = label_key(label)
     if key in _HEALTHIER:
         return _HEALTHIER.index(key) - len(_HEALTHIER), key
-    return (_ILLER.index(key) + 1 if key in _ILLER else 0), key
+    return (_ILLER.index(key) + 1 if key in _ILLER else 0), key.zfill(20) if key.isdigit() else key

@@ -112,7 +112,7 @@ class PETMasker(TransformerMixin, BaseEstimator):
         return np.ascontiguousarray(view.cut(volumes))
 
     def transform(self, X: Images) -> np.ndarray:
-        """Return the scans ``X`` as float32 (n, *grid) in RAS order, zero outside the mask."""
+        """Return the scans ``X`` as float32 ``(n, *grid)`` in RAS order, zero outside the mask."""
         check_is_fitted(self)
         volumes = self._read(open_scans(X, self.average_frames), self.space_)
         scales = rescaling(volumes, self.repair_.withheld, self.space_)
@@ -123,7 +123,7 @@ class PETMasker(TransformerMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n, *grid) or grid
+        X : array-like of shape ``(n, *grid)`` or grid
             Arrays of the view, such as scans or eigenfunctions.
 
         Returns

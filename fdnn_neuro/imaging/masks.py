@@ -12,10 +12,20 @@ from .scans import ImageLike, open_scan
 PONS_CENTRE = (0, -26, -34)
 PONS_RADII = (12, 8, 10)
 
+# The last of each is what None means.
+_KEYWORDS = {"mask": ("mni", "all"), "reference": ("global", "pons", "none")}
+
 
 def is_keyword(choice: object, keyword: str) -> bool:
     """Whether a mask or reference setting is ``keyword`` and not an image."""
     return isinstance(choice, str) and choice.lower() == keyword
+
+
+def keyword_of(choice: object, role: str) -> str | None:
+    """Return a "mask" or "reference" setting as its keyword, or None if it is an image."""
+    if choice is None:
+        return _KEYWORDS[role][-1]
+    return next((keyword for keyword in _KEYWORDS[role] if is_keyword(choice, keyword)), None)
 
 
 def make_mask(mask: ImageLike | None, grid: Grid) -> np.ndarray:
@@ -55,7 +65,7 @@ def _load_region(image: ImageLike, grid: Grid, role: str) -> np.ndarray:
         scan = open_scan(image, "the image")
         values = np.nan_to_num(scan.read())
     except ValueError as error:
-        keywords = "'mni', 'all'" if role == "mask" else "'global', 'pons', 'none'"
+        keywords = ", ".join(map(repr, _KEYWORDS[role]))
         raise ValueError(f"The {role} must be {keywords} or an image. {error}") from error
     if scan.grid.in_mm != grid.in_mm:
         raise ValueError(

@@ -1,13 +1,19 @@
-"""Tell whose a scan is from the scan itself.
+"""Tell whose a scan is, and make each person count once.
 
 scikit-learn hands an estimator a subset of images, and usually not their groups. A cohort's images
 therefore carry their subject, so that one person's scans stay together in every inner split.
 """
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+from nibabel.spatialimages import SpatialImage
+from numpy.typing import ArrayLike
+
 from .filenames import named_subject
+from .scans import Scan
 
 
 class ScanPath(str):
@@ -23,14 +29,21 @@ def with_subject(path: str, subject: str) -> ScanPath:
     return marked
 
 
-def people_of(imgs: object) -> list[str] | None:
-    """Return a name for each image's person, or None unless ``imgs`` is a list of images."""
-    if isinstance(imgs, str) or not isinstance(imgs, Collection):
-        return None
-    return [_person(img) or f"image {number}" for number, img in enumerate(imgs)]
+def people_of(scans: Sequence[Scan], labels: np.ndarray) -> list[str]:
+    """Return a name for each scan's person. One name under two labels is taken for two people."""
+    people = (_person(scan) or f"image {number}" for number, scan in enumerate(scans))
+    return [f"{person}, {label}" for person, label in zip(people, labels, strict=True)]
 
 
-def _person(img: object) -> str | None:
-    if isinstance(img, str | Path):
-        return getattr(img, "subject", None) or named_subject(Path(img))
-    return getattr(img, "extra", {}).get("subject")
+def person_weights(people: ArrayLike) -> np.ndarray:
+    """Return a weight for each row, such that each person's add up to one."""
+    numbers, _ = pd.factorize(np.asarray(people))
+    return 1 / np.bincount(numbers)[numbers]
+
+
+def _person(scan: Scan) -> str | None:
+    if isinstance(scan.name, ScanPath):
+        return scan.name.subject
+    if not isinstance(scan.source, SpatialImage):
+        return named_subject(Path(scan.name))
+    return scan.source.extra.get("subject") or named_subject(Path(scan.source.get_filename() or ""))

@@ -62,13 +62,18 @@ def resolve_views(names: str | Iterable[str] | None, grid: Grid, mask: np.ndarra
     groups = settle(attempt(_expand, name, grid, mask) for name in listed)
     if not groups:
         raise ValueError("No views were given.")
-    return list({view.name: view for group in groups for view in group}.values())
+    distinct: dict[object, View] = {}
+    for view in (view for group in groups for view in group):  # two positions may be one slice
+        distinct.setdefault(
+            (view.axis, view.position) if np.isfinite(view.position) else view.name, view
+        )
+    return list(distinct.values())
 
 
 def cut_in_waves(
     volumes: np.ndarray, views: list[View], store: Store
 ) -> Iterator[list[tuple[View, np.ndarray]]]:
-    """Yield the views in order, several at a time, each with its contiguous (n, *grid) array.
+    """Yield the views in order, several at a time, each with its contiguous ``(n, *grid)`` array.
 
     A slice touches most of a volume's memory, so each wave is cut in one pass over the cohort.
     """

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
+from ..imaging.people import person_weights
 from .style import (
     FDNN_COLOUR,
     GREY,
@@ -111,7 +112,9 @@ def plot_roc(
     for model, colour in model_colours(shown["model"].unique()).items():
         own = shown[shown["model"] == model]
         curve = roc_curve(
-            own["label"] == classes[1], own["decision"], sample_weight=person_weights(own)
+            own["label"] == classes[1],
+            own["decision"],
+            sample_weight=person_weights(own["subject"]),
         )
         axes.plot(*curve[:2], c=colour, label=model_name(model), clip_on=False)
     axes.plot([0, 1], [0, 1], c=GREY, ls=":", lw=1)
@@ -144,7 +147,7 @@ def plot_calibration(
     Figure
     """
     shown = _of_views(predictions, [view]).query("model == 'fdnn'")
-    weights = person_weights(shown)
+    weights = pd.Series(person_weights(shown["subject"]), shown.index)
     weights /= 2 * weights.groupby(shown["label"]).transform("sum")
     bins = (5 * shown["probability"]).clip(upper=4).astype(int)
     share, stated, found = (
@@ -159,11 +162,6 @@ def plot_calibration(
     axes.set(xlabel=f"Probability of {classes[1]}", ylabel=f"Share that was {classes[1]}")
     axes.set(xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
     return figure
-
-
-def person_weights(predictions: pd.DataFrame) -> pd.Series:
-    """Weigh one model's predictions on one view so that each person's add up to one."""
-    return 1 / predictions.groupby("subject")["subject"].transform("size")
 
 
 def _of_views(predictions: pd.DataFrame, views: Sequence[str]) -> pd.DataFrame:

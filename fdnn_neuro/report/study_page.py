@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from .. import plotting
+from ..imaging.people import person_weights
 from ..imaging.views import resolve_views
-from ..plotting.accuracy import person_weights
 from ..plotting.profile import slices_along
 from ..plotting.slices import Layer, cuts_through_peak, limits, signed_layer, unpack
 from . import wording
@@ -66,7 +66,7 @@ class _Page:
     def results(self, view: str) -> dict[str, Any]:
         """Return one view's scores, comparisons, and FDNN's confusion counts in people."""
         fdnn = self._fdnn(view)
-        weights, labels, guesses = person_weights(fdnn), fdnn["label"], fdnn["predicted"]
+        weights, labels, guesses = person_weights(fdnn["subject"]), fdnn["label"], fdnn["predicted"]
         comparisons = _rows(self.study["comparisons"], "view", view)
         return {
             "view": view,

@@ -1,6 +1,7 @@
 """Say in words what a study found, and how."""
 
 from collections.abc import Mapping
+from math import isfinite, nan
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +36,10 @@ def main_view(scores: pd.DataFrame) -> str | None:
     return solids[0] if len(solids) else views[0] if len(views) == 1 else None
 
 
-def describe_view(name: str) -> str:
-    """Return a view's name for use in a sentence."""
+def describe_view(name: str, position: float = nan) -> str:
+    """Return a view's name for use in a sentence; a slice is named by where it really lies."""
+    if isfinite(position):
+        name = f"{name[0]}={round(position, 2):g}"
     if name in ("volume", "slice"):
         return "the whole volume" if name == "volume" else "the 2D image"
     return with_minus(f"the {'slab' if ':' in name else 'slice'} {name.replace('=', ' = ')} mm")
@@ -60,9 +63,10 @@ def headline(study: Mapping[str, Any]) -> list[str]:
     )
     if view := main_view(scores):
         main = by_model["fdnn"].loc[view]
+        place = describe_view(view, main["position_mm"])
         test = "" if pd.isna(main["p_value"]) else f"; permutation p = {main['p_value']:.2g}"
         sentences = [
-            f"{task}on {describe_view(view)} with a cross-validated balanced accuracy of "
+            f"{task}on {place} with a cross-validated balanced accuracy of "
             f"{main['balanced_accuracy']:.2f} (95% interval {main['balanced_accuracy_low']:.2f}–"
             f"{main['balanced_accuracy_high']:.2f}{test}), against {accuracy['linear'][view]:.2f} "
             "for a tuned linear model."
@@ -81,7 +85,9 @@ def headline(study: Mapping[str, Any]) -> list[str]:
         sentences.append(f"{join(settings['covariates']).capitalize()} alone reached {alone:.2f}.")
     if len(study["best_slice"]):
         best = study["best_slice"].iloc[0]
-        place = describe_view(best["most_picked"]).removeprefix("the slice ")
+        place = describe_view(
+            best["most_picked"], by_model["fdnn"]["position_mm"][best["most_picked"]]
+        ).removeprefix("the slice ")
         sentences.append(
             f"The best slice, picked anew within each training set, reached "
             f"{estimate(best, 'balanced_accuracy')}; {place} was picked most often."

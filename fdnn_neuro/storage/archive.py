@@ -58,14 +58,15 @@ def read_archive(
 
             text = archive.read(_MANIFEST)
             header = json.loads(text)
-            if header["format"] != f"fdnn-neuro {kind}":
-                raise ValueError(f"it is marked {header['format']!r}")
-            if header["version"] <= version:
+            is_wanted = header["format"] == f"fdnn-neuro {kind}"
+            if is_wanted and header["version"] <= version:
                 return build(json.loads(text, object_hook=load)["content"])
     except Exception as error:  # damage can surface anywhere, as any kind of error
         raise ValueError(
             f"{path}: is damaged, or is not a saved {kind} ({error}). Copy or save it again."
         ) from error
+    if not is_wanted:
+        raise ValueError(f"{path}: is marked {header['format']!r}, and is not a saved {kind}.")
     raise ValueError(
         f"{path}: has {kind} format {header['version']}, and this release reads up to {version}. "
         "Upgrade fdnn_neuro."

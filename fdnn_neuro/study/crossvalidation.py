@@ -55,6 +55,8 @@ class CrossValidation:
         Where working copies of ``volumes`` go.
     people : ndarray of shape (n,)
         A number for each scan's person.
+    classes : ndarray of shape (2,)
+        The sorted labels.
     labellings : ndarray of shape (1 + n_permutations, n)
         Classes, 0 or 1; the true ones come first.
     folds : list of Fold
@@ -75,6 +77,7 @@ class CrossValidation:
     mask: np.ndarray
     store: Store
     people: np.ndarray
+    classes: np.ndarray
     labellings: np.ndarray
     folds: list[Fold]
     repairs: list[tuple[Repair, np.ndarray]]
@@ -132,7 +135,7 @@ class CrossValidation:
                 blocks.append(Block(train, test, scaler.spreads, people, codes))
                 outcomes["linear"].append(self._ridge(data.gram, fold))
                 for name, model in self.models.items():
-                    own = codes if self.permute_models else codes[:1]
+                    own = self.classes[codes if self.permute_models else codes[:1]]
                     outcomes[name].append(fit_and_test(model, data, fold, own, people))
         return blocks, outcomes
 

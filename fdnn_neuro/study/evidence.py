@@ -12,10 +12,10 @@ from ..imaging import Cohort
 from ..imaging.atlas import Atlas, find_peaks, region_means
 from ..imaging.geometry import Grid
 from ..imaging.memory import Store
+from ..imaging.people import person_weights
 from ..imaging.preprocessing import Space
 from ..imaging.resampling import resample
 from ..imaging.views import View, cut_in_waves
-from .metrics import person_weights
 from .tables import Scorer
 
 N_EIGENIMAGES = 3

@@ -52,6 +52,11 @@ def make_folds(cohort: Cohort, cv: Any, seed: int) -> tuple[list[Fold], str]:
     is_default = cv is None or isinstance(cv, Integral)
     if is_default:
         n_folds, n_repeats = (N_FOLDS, N_REPEATS) if cv is None else (int(cv), 1)
+        smaller = np.unique(labels[first_rows], return_counts=True)[1].min()
+        if not 2 <= n_folds <= smaller:
+            raise ValueError(
+                f"cv needs from 2 folds to {smaller}, the people in the smaller class."
+            )
         splitter = RepeatedStratifiedKFold(n_splits=n_folds, n_repeats=n_repeats, random_state=seed)
         description = f"stratified {n_folds}-fold" + f", repeated {n_repeats} times" * (cv is None)
     else:

@@ -13,11 +13,6 @@ METRICS = ("balanced_accuracy", "auc", "sensitivity", "specificity", "error", "b
 _Z = float(ndtri(0.975))
 
 
-def person_weights(people: np.ndarray) -> np.ndarray:
-    """Return a weight for each prediction, such that each person's add up to one."""
-    return 1 / np.bincount(people)[people]
-
-
 def balanced_accuracy(correct: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return the mean of the two classes' accuracies, along the last axis."""
     classes = [np.where(own, weights, 0) for own in (positive, ~positive)]

@@ -132,21 +132,22 @@ def resolve_models(models: Any, seed: int) -> dict[str, BaseEstimator]:
 def fit_and_test(
     model: BaseEstimator, data: ViewData, fold: Fold, labellings: np.ndarray, people: np.ndarray
 ) -> Outcome:
-    """Fit a copy of ``model`` on a fold for each labelling of its training rows, and test it."""
+    """Fit a copy of ``model`` on a fold for each row of training labels, and test it."""
+    second = np.unique(labellings[0])[1]
     rows = data.as_input_of(model)
     train, test = rows[fold.train], rows[fold.test]
     extra = {"groups": people} if has_fit_parameter(model, "groups") else {}
     true = clone(model).fit(train, labellings[0], **extra)
     calls = [true.predict(test)]
-    calls += [clone(model).fit(train, codes, **extra).predict(test) for codes in labellings[1:]]
+    calls += [clone(model).fit(train, own, **extra).predict(test) for own in labellings[1:]]
     probabilities = np.full(len(test), np.nan)
-    decisions = calls[0] - 0.5
+    decisions = (calls[0] == second) - 0.5
     if hasattr(true, "predict_proba"):
         probabilities = true.predict_proba(test)[:, 1]
         decisions = probabilities - 0.5
     if hasattr(true, "decision_function"):
         decisions = true.decision_function(test)
-    return Outcome(np.array(calls) > 0, decisions, probabilities)
+    return Outcome(np.array(calls) == second, decisions, probabilities)
 
 
 @fit_and_test.register
@@ -158,6 +159,7 @@ def _(
     people: np.ndarray,
 ) -> Outcome:
     """Apply the same rule to the distances that the view already has."""
+    labellings = np.searchsorted(np.unique(labellings[0]), labellings)
     check_rule(model, labellings[0])
     indices = data.dissimilarities(model.index, fold)
     scores = [rule_scores(model.rule, *indices, codes, model.n_neighbors) for codes in labellings]

@@ -13,9 +13,9 @@ from joblib import Parallel, delayed
 from ..classifiers.recipe import Recipe
 from ..imaging import Cohort, PETMasker
 from ..imaging.atlas import Atlas
-from ..imaging.masks import is_keyword
+from ..imaging.masks import keyword_of
 from ..imaging.preprocessing import Space
-from ..imaging.scans import ImageLike, Scan, open_scan
+from ..imaging.scans import Scan, open_scan
 
 PACKAGE = "fdnn-neuro"
 _LIBRARIES = (PACKAGE, "nibabel", "nilearn", "numpy", "pandas", "scikit-learn", "scipy", "torch")
@@ -33,8 +33,8 @@ def describe_run(
     n_jobs: int | None,
 ) -> dict[str, Any]:
     """Return the content of ``run.json``."""
-    mask, mask_files = _region(masker.mask, "mask", ("all", "mni"))
-    reference, reference_files = _region(masker.reference, "reference", ("none", "global", "pons"))
+    mask, mask_files = _region(masker.mask, "mask")
+    reference, reference_files = _region(masker.reference, "reference")
     files = scans + mask_files + reference_files + ([atlas.scan] if atlas else [])
     checksums = Parallel(n_jobs, backend="threading")(delayed(Scan.checksum)(s) for s in files)
     inputs = [
@@ -73,14 +73,10 @@ def describe_run(
     }
 
 
-def _region(
-    choice: ImageLike | None, role: str, keywords: tuple[str, ...]
-) -> tuple[str, list[Scan]]:
+def _region(choice: Any, role: str) -> tuple[str, list[Scan]]:
     """Return a mask or reference setting in words, and its image if it has one."""
-    if choice is None:
-        return keywords[0], []
-    if any(is_keyword(choice, keyword) for keyword in keywords):
-        return str(choice).lower(), []
+    if keyword := keyword_of(choice, role):
+        return keyword, []
     scan = open_scan(choice, f"{role} image")
     return _absolute(scan.name), [scan]
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -101,7 +102,7 @@ class Study:
         return vars(self) | {"check": vars(self.check)}
 
     def __repr__(self) -> str:
-        return " ".join(headline(self._as_mapping()))
+        return "\n".join(textwrap.fill(text, 80) for text in headline(self._as_mapping()))
 
 
 def load_study(path: str | os.PathLike) -> Study:

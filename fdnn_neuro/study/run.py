@@ -34,7 +34,7 @@ from .folds import check_design, make_folds, permute_labels
 from .models import resolve_models
 from .provenance import describe_run
 from .results import Study
-from .tables import Scorer
+from .tables import VARIANCE_INFLATION, Scorer
 
 DEFAULT_PERMUTATIONS = 99
 MAX_PERMUTATIONS = 100_000
@@ -125,8 +125,8 @@ def run_study(
     store = Store(memory_budget, cache)
     folds, splits = make_folds(cohort, cv, seed)
     people = number_people(np.asarray(cohort.subjects))
-    _, codes = encode_labels(np.asarray(cohort.labels))
-    adjusted = choose_covariates(cohort.table, adjust)
+    classes, codes = encode_labels(np.asarray(cohort.labels))
+    adjusted = choose_covariates(cohort.table, adjust or ())
     masker = PETMasker(
         mask=mask,
         reference=reference,
@@ -154,6 +154,7 @@ def run_study(
         mask=space.mask,
         store=store,
         people=people,
+        classes=classes,
         labellings=labellings,
         folds=folds,
         repairs=fit_repairs(volumes, space, codes, folds),
@@ -178,6 +179,7 @@ def run_study(
         "n_splits": len(folds),
         "n_permutations": n_permutations,
         "tested_views": [view.name for view in tested if n_permutations],
+        "variance_inflation": VARIANCE_INFLATION,
         "covariates": list(covariates),
         "adjust": list(adjusted),
         "models": {name: " ".join(repr(model).split()) for name, model in added.items()},

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..imaging import Cohort
+from ..imaging.people import person_weights
 from ..imaging.views import View
 from . import metrics
 from .crossvalidation import ViewOutcomes
@@ -30,7 +31,7 @@ class Scorer:
     ) -> None:
         self.rows = np.concatenate([fold.test for fold in folds])
         self.splits = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
-        self.weights = metrics.person_weights(people[self.rows]) / VARIANCE_INFLATION
+        self.weights = person_weights(people[self.rows]) / VARIANCE_INFLATION
         labels = np.asarray(cohort.labels)
         self._sorted_classes = np.unique(labels)
         self._sign = 1 if self._sorted_classes[1] == cohort.classes[1] else -1

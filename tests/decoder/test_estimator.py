@@ -1,5 +1,6 @@
 import pickle
 
+import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
@@ -62,3 +63,16 @@ def test_three_classes(cohort):
         == decoder.classes_[probabilities.argmax(1)].tolist()
     )
     assert probabilities.shape == (10, 3) and decoder.score(cohort.imgs[30:], labels[30:]) >= 0.6
+
+
+def test_people_are_known_from_generators_and_loaded_files(tmp_path):
+    cohort = make_pet_cohort(4, 3, n_visits=2, voxel_size=12, output_dir=tmp_path, layout="bids")
+    for imgs in (map(str, cohort.imgs), [nib.load(path) for path in cohort.imgs]):
+        assert FDNNDecoder().fit(imgs, cohort.labels).training_["people"] == [4, 3]
+
+
+def test_priors_in_a_series_go_by_name_and_numbers_rank_as_numbers(cohort):
+    labels, priors = np.where(cohort.labels == "AD", 10, 2), pd.Series({10: 0.2, 2: 0.8})
+    decoder = FDNNDecoder(view="z=34", priors=priors).fit(cohort.imgs, labels)
+    assert decoder.classifier_.priors_.tolist() == [0.8, 0.2]
+    assert decoder.assess(cohort.imgs[0])["probability_of"][0] == 10

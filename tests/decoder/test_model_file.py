@@ -96,7 +96,7 @@ def test_damaged_foreign_and_newer_files_get_a_clear_error(saved, tmp_path):
         path, tmp_path / "parts.fdnn", lambda n, old: old.replace(b'"width": 16', b'"width": 15')
     )
     for file in [*tmp_path.iterdir(), DATA / "study_v1.fdnn"]:
-        with pytest.raises(ValueError, match="is damaged, or is not a saved model"):
+        with pytest.raises(ValueError, match="is not a saved model"):
             load_model(file)
     newer = rewrite(
         path, tmp_path / "new.fdnn", lambda n, old: old.replace(b'"version": 1', b'"version": 2')
@@ -108,3 +108,8 @@ def test_damaged_foreign_and_newer_files_get_a_clear_error(saved, tmp_path):
 def test_saving_never_replaces_a_training_scan(saved):
     with pytest.raises(FileExistsError, match="is an input"):
         saved[0].save(saved[1].imgs[0])
+
+
+def test_a_model_of_too_few_people_is_not_saved(cohort, tmp_path):
+    with pytest.raises(ValueError, match="give their scans away"):
+        FDNNDecoder().fit(cohort.imgs[:2], [0, 1]).save(tmp_path / "model.fdnn")

@@ -26,7 +26,7 @@ def test_the_page_is_self_contained_and_has_every_part(study):
 
 def test_the_headline_is_never_the_best_slice(study):
     slices = study.scores[study.scores["position_mm"].notna()]
-    first, *rest = str(replace(study, scores=slices)).split(". ")
+    first, *rest = str(replace(study, scores=slices)).replace("\n", " ").split(". ")
     assert "on 2 slices" in first and "picked anew" in rest[-1]
 
 
@@ -44,3 +44,8 @@ def test_users_text_stays_text(cohort, tmp_path):
     saved = pd.read_csv(tmp_path / "predictions.tsv", sep="\t")
     assert set(saved["label"]) == {"'=1+1", classes[1]}
     assert saved["subject"].str.startswith("'@").all()
+
+
+def test_a_slice_is_named_by_where_it_lies_and_studied_once(cohort):
+    study = run_study(cohort, ["z=33", "z=35"], cv=3)
+    assert study.best_slice.empty and "the slice z = 34 mm" in str(study).replace("\n", " ")

@@ -13,7 +13,7 @@ from fdnn_neuro.study import models
 def test_added_models_give_what_they_would_alone_and_reach_the_report(cohort):
     added = {
         "forest": RandomForestClassifier(10, random_state=1),
-        "svm": SVC(),
+        "svm": SVC(class_weight={"AD": 1, "EMCI": 3}),
         "qda": FunctionalQDA(),
         "rho": DissimilarityClassifier("rho0", "bg"),
         "delta": DissimilarityClassifier("delta0", "nn", n_neighbors=3),

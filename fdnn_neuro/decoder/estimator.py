@@ -187,7 +187,8 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
             more than two, the predicted) and ``flag``, which says why a scan has no label.
         """
         scans = open_scans(X, self.average_frames)
-        return self._assess(*self._read(scans, warn=False), [scan.name for scan in scans])
+        arrays, flags = self._read(scans, warn=False)
+        return self._assess(self.classifier_.predict_proba(arrays), flags, [s.name for s in scans])
 
     def explain(self, img: ImageLike) -> dict[str, nib.Nifti1Image]:
         """Map what drove the decision on one scan.
@@ -237,7 +238,8 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         (scan,) = open_scans([img], self.average_frames)
         arrays, flags = self._read([scan], warn=False)
         is_synthetic = scan.is_synthetic or self.training_["synthetic"]
-        ranking = np.argsort(-self.classifier_.predict_proba(arrays)[0])
+        probabilities = self.classifier_.predict_proba(arrays)
+        ranking = np.argsort(-probabilities[0])
         own = self._reported_classes(ranking[:1])[0]
         rival = ranking[ranking != own][0]
         pairs = list(combinations(range(len(ranking)), 2))
@@ -253,7 +255,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
             image.header["descrip"] = SYNTHETIC_MARK * is_synthetic
         names = self.classes_.tolist()
         return {
-            **self._assess(arrays, flags, [scan.name]).iloc[0],
+            **self._assess(probabilities, flags, [scan.name]).iloc[0],
             "classes": (names[rival], names[own]),
             "priors": dict(zip(names, self.classifier_.priors_, strict=True)),
             "people": dict(zip(names, self.training_["people"], strict=True)),
@@ -308,8 +310,9 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         positive = max(names, key=severity) if self.positive is None else self.positive
         return np.full_like(predicted, names.index(positive)) if len(names) == 2 else predicted
 
-    def _assess(self, arrays: np.ndarray, flags: np.ndarray, names: list[str]) -> pd.DataFrame:
-        probabilities = self.classifier_.predict_proba(arrays)
+    def _assess(
+        self, probabilities: np.ndarray, flags: np.ndarray, names: list[str]
+    ) -> pd.DataFrame:
         predicted = probabilities.argmax(axis=1)
         reported, labels = self._reported_classes(predicted), self.classes_.astype(object)
         return pd.DataFrame(

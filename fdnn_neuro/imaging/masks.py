@@ -1,6 +1,7 @@
 """Brain masks and reference regions, brought to a cohort's grid."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -16,34 +17,31 @@ PONS_RADII = (12, 8, 10)
 _KEYWORDS = {"mask": ("mni", "all"), "reference": ("global", "pons", "none")}
 
 
-def is_keyword(choice: object, keyword: str) -> bool:
-    """Whether a mask or reference setting is ``keyword`` and not an image."""
-    return isinstance(choice, str) and choice.lower() == keyword
-
-
 def keyword_of(choice: object, role: str) -> str | None:
     """Return a "mask" or "reference" setting as its keyword, or None if it is an image."""
     if choice is None:
         return _KEYWORDS[role][-1]
-    return next((keyword for keyword in _KEYWORDS[role] if is_keyword(choice, keyword)), None)
+    return choice.lower() if isinstance(choice, str) and choice.lower() in _KEYWORDS[role] else None
 
 
 def make_mask(mask: ImageLike | None, grid: Grid) -> np.ndarray:
     """Return the voxels of ``grid`` to analyse: "mni", "all" or None, or those of an image."""
-    if mask is None or is_keyword(mask, "all") or (is_keyword(mask, "mni") and not grid.in_mm):
+    keyword = keyword_of(mask, "mask")
+    if keyword == "all" or (keyword == "mni" and not grid.in_mm):
         return np.ones(grid.shape, dtype=bool)
-    if is_keyword(mask, "mni"):
+    if keyword == "mni":
         return resample_nearest(*_mni_brain(), grid).astype(bool)
     return _load_region(mask, grid, "mask")
 
 
 def make_reference(reference: ImageLike | None, mask: np.ndarray, grid: Grid) -> np.ndarray | None:
     """Return the voxels whose mean divides a scan: "global", "pons", "none", or an image's."""
-    if reference is None or is_keyword(reference, "none"):
+    keyword = keyword_of(reference, "reference")
+    if keyword == "none":
         return None
-    if is_keyword(reference, "global"):
+    if keyword == "global":
         return mask
-    if not is_keyword(reference, "pons"):
+    if keyword is None:
         return _load_region(reference, grid, "reference")
     axes = np.ix_(*(grid.positions(axis) for axis in range(3)))
     pons = sum(((x - c) / r) ** 2 for x, c, r in zip(axes, PONS_CENTRE, PONS_RADII, strict=True))
@@ -60,7 +58,7 @@ def _mni_brain() -> tuple[np.ndarray, Grid]:
     return np.asarray(image.dataobj), Grid(image.shape, image.affine)
 
 
-def _load_region(image: ImageLike, grid: Grid, role: str) -> np.ndarray:
+def _load_region(image: Any, grid: Grid, role: str) -> np.ndarray:
     try:
         scan = open_scan(image, "the image")
         values = np.nan_to_num(scan.read())

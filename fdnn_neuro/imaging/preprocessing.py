@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from .geometry import Grid, choose_grid
-from .masks import is_keyword, make_mask, make_reference
+from .masks import keyword_of, make_mask, make_reference
 from .memory import Store
 from .padding import find_padding
 from .problems import attempt, refuse, settle
@@ -93,7 +93,7 @@ def make_space(
             "The images lie outside the MNI brain mask. Normalise them to MNI space, or give "
             "your own mask, or mask 'all'."
         )
-    is_mni = is_keyword(mask, "mni") and grid.in_mm
+    is_mni = keyword_of(mask, "mask") == "mni" and grid.in_mm
     aspect = median_low(_aspect(scan.grid) for scan in scans)
     return Space(grid, voxels, make_reference(reference, voxels, grid), fwhm, is_mni, aspect)
 

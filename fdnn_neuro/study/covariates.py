@@ -1,6 +1,7 @@
 """Age, sex and site: as a model of their own, and as something to take out of the images."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -8,11 +9,13 @@ import pandas as pd
 COVARIATES = ("age", "sex", "site")
 
 
-def choose_covariates(table: pd.DataFrame, names: bool | str | Iterable[str]) -> pd.DataFrame:
+def choose_covariates(
+    table: pd.DataFrame, names: Literal[True] | str | Iterable[str]
+) -> pd.DataFrame:
     """Return the named columns, or for True those of age, sex and site that vary."""
     varying = [name for name in COVARIATES if name in table and table[name].nunique() > 1]
-    if isinstance(names, bool):
-        return table[varying if names else []]
+    if names is True:
+        return table[varying]
     wanted = [names] if isinstance(names, str) else list(dict.fromkeys(names))
     if absent := [name for name in wanted if name not in varying]:
         raise ValueError(

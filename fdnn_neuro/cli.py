@@ -1,6 +1,8 @@
 """The ``fdnn-neuro`` command. Heavy imports wait inside the commands, so ``--help`` is instant."""
 
+import io
 import shutil
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +19,12 @@ _TABLE_OPTIONS = "table images label classes columns tracer level visit pattern 
 
 class _Commands(click.Group):
     """Turns refusals and warnings into messages without a traceback."""
+
+    def main(self, *args: Any, **options: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a name's letters
+            sys.stdout.reconfigure(errors="backslashreplace")
+        # On Windows click expands wildcards, even quoted ones, which would spoil --pattern.
+        return super().main(*args, windows_expand_args=sys.argv[1:2] == ["predict"], **options)
 
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings():
@@ -67,7 +75,7 @@ _input_options = _options(
     click.option("--tracer", help="Keep this tracer, such as FDG."),
     click.option("--level", help="Keep the ADNI processing level that holds this text."),
     click.option("--visit", help="Keep this visit or session."),
-    click.option("--pattern", help="Keep files that match this wildcard, such as 'sw*'."),
+    click.option("--pattern", help='Keep files that match this wildcard, such as "sw*".'),
     click.option(
         "--scans",
         type=click.Choice(["all", "first", "last"]),
@@ -104,7 +112,7 @@ _study_options = _options(
         "views",
         multiple=True,
         metavar="VIEW",
-        help="z=-12, z=-50:-2, 'z=*', volume or paper, in mm; repeatable.  "
+        help='z=-12, z=-50:-2, "z=*", volume or paper, in mm; repeatable.  '
         "[default: each axial slice, and the volume]",
     ),
     click.option(
@@ -280,5 +288,5 @@ def _run(cohort: "Cohort", out: Path, views: tuple[str, ...], **settings: Any) -
         result = run_study(cohort, views or None, cache_dir=cache, **settings)
     click.echo("Writing the report", err=True)
     result.save(out)
-    shutil.rmtree(cache)
+    shutil.rmtree(cache, ignore_errors=True)
     click.echo(f"{result}\nReport: {out / 'report.html'}")

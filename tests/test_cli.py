@@ -110,6 +110,14 @@ def test_the_table_is_never_overwritten(table, tmp_path):
     assert result.exit_code == 1 and "is an input" in result.stderr
 
 
+def test_a_name_that_the_output_cannot_encode_is_no_fault(table, tmp_path):
+    renamed = tmp_path / "table.tsv"
+    renamed.write_text(table.read_text().replace("\tAD", "\t认知症"), encoding="utf-8")
+    arguments = ["check", renamed, "--images", table.parent, "--classes", "EMCI", "认知症"]
+    result = CliRunner(charset="cp1252").invoke(main, list(map(str, arguments)))
+    assert result.exit_code == 0 and "Flagged scans: 0 of 14" in result.stdout
+
+
 def test_importing_the_command_line_stays_light():
     code = "import sys, fdnn_neuro.cli; print({'numpy', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -4,19 +4,26 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import nibabel as nib
 import pandas as pd
 from isal import igzip
 
+from ..storage import staged
+
 # The table's file name, its content, and each image's path.
 Arrangement = tuple[str, pd.DataFrame, list[str]]
 
 _ADNI_LEVEL = "Coreg, Avg, Std Img and Vox Siz, Uniform Resolution"
+_BIDS_ABOUT = {
+    "Name": "Synthetic FDG phantom",
+    "BIDSVersion": "1.9.0",
+    "DatasetType": "derivative",
+    "GeneratedBy": [{"Name": "fdnn_neuro"}],
+}
 
 
-def check_destination(folder: str | os.PathLike | None, layout: str) -> None:
+def check_layout(folder: str | os.PathLike | None, layout: str) -> None:
     """Refuse an unknown layout, or a folder that holds something already."""
     if layout not in _LAYOUTS:
         raise ValueError(f"layout must be one of {', '.join(_LAYOUTS)}, not {layout!r}.")
@@ -31,20 +38,15 @@ def write_cohort(
 ) -> tuple[Path, list[str]]:
     """Write the images and their table, and return the paths of both."""
     folder = Path(folder).absolute()
-    folder.mkdir(parents=True, exist_ok=True)
     name, written, paths = _LAYOUTS[layout](table)
-    with TemporaryDirectory(dir=folder, prefix=".partial-") as staging:
+    with staged(folder) as staging:
         for image, path in zip(imgs, paths, strict=True):
-            file, content = Path(staging, path), image.to_bytes()
+            file, content = staging / path, image.to_bytes()
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(igzip.compress(content, mtime=0) if path.endswith("gz") else content)
-        written.to_csv(Path(staging, name), sep="," if layout == "adni" else "\t", index=False)
+        written.to_csv(staging / name, sep="," if layout == "adni" else "\t", index=False)
         if layout == "bids":
-            about = {"Name": "Synthetic FDG phantom", "BIDSVersion": "1.9.0"}
-            about |= {"DatasetType": "derivative", "GeneratedBy": [{"Name": "fdnn_neuro"}]}  # type: ignore[dict-item]
-            Path(staging, "dataset_description.json").write_text(json.dumps(about), "utf-8")
-        for entry in sorted(Path(staging).iterdir(), key=Path.is_file):  # the table comes last
-            entry.rename(folder / entry.name)
+            (staging / "dataset_description.json").write_text(json.dumps(_BIDS_ABOUT), "utf-8")
     return folder / name, [str(folder / path) for path in paths]
 
 
@@ -72,8 +74,8 @@ def _adni(table: pd.DataFrame) -> Arrangement:
                 "Acq Date": f"{date.month}/{date.day:02d}/{date.year}",
             }
         )
-        paths.append(
-            f"ADNI/{person}/{level}/{date:%Y-%m-%d}_09_00_00.0/I{number}/"
+        paths.append(  # ADNI repeats the whole level as a folder, which is too long for Windows
+            f"ADNI/{person}/Coreg,_Avg/{date:%Y-%m-%d}_09_00_00.0/I{number}/"
             f"wADNI_{person}_PT_{level}_Br_{date:%Y%m%d}_S{number - 8000000}_I{number}.nii"
         )
     return "collection.csv", pd.DataFrame(rows), paths

@@ -16,7 +16,7 @@ from ..imaging.people import with_subject
 from ..imaging.progress import track
 from ..imaging.scans import SYNTHETIC_MARK
 from .anatomy import WHITE_MATTER_UPTAKE, Anatomy, load_anatomy
-from .layouts import check_destination, write_cohort
+from .layouts import check_layout, write_cohort
 
 # Mean and standard deviation of the share of uptake lost at the deficit's peak.
 _SEVERITY = {"EMCI": (0.05, 0.05), "AD": (0.23, 0.07)}
@@ -92,7 +92,7 @@ def make_pet_cohort(
         check_scalar(count, name, Integral, min_val=1)
     check_scalar(effect, "effect", Real, min_val=0, max_val=3)
     check_scalar(voxel_size, "voxel_size", Real, min_val=1, max_val=16)
-    check_destination(output_dir, layout)
+    check_layout(output_dir, layout)
     rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
     anatomy = load_anatomy(voxel_size)
     people = _draw_people(rng, n_ad, n_emci, effect, subtypes)

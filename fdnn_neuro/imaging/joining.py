@@ -190,7 +190,7 @@ def _fault(row: Row, candidates: list[Path], insist_on_space: bool) -> str:
     if len(candidates) > 1:
         return (
             f"{len(candidates)} files could be its image: {', '.join(map(str, candidates))}. "
-            "Choose with pattern (--pattern), such as 'sw*', or with tracer (--tracer)."
+            'Choose with pattern (--pattern), such as "sw*", or with tracer (--tracer).'
         )
     pairs = entities(file)
     in_bids_folder = file.parent.name in ("pet", "anat", "func", "dwi")

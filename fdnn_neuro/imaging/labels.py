@@ -32,7 +32,7 @@ def choose_classes(cells: pd.Series, classes: Sequence[Any] | None, column: str)
     spellings = {key: _spell(group) for key, group in cells.groupby(keys)}
     counts = keys.value_counts()
     shown = ", ".join(f"{spellings[key]} ({count})" for key, count in counts.iloc[:20].items())
-    holds = f"Column {column!r} holds: {shown or 'nothing'}{', …' * (len(counts) > 20)}."
+    holds = f"Column {column!r} holds: {shown or 'nothing'}{', ...' * (len(counts) > 20)}."
 
     if classes is None:
         if len(counts) < 2:

@@ -43,7 +43,7 @@ class Scan:
     grid : Grid
         Its own voxels, in the file's order.
     source : image, ndarray or Path
-        What holds the values; a path for a picture.
+        What holds the values; a path for a picture or a NumPy file.
     frame_weights : ndarray or None
         For a dynamic scan, each frame's share of the average.
     """
@@ -64,7 +64,7 @@ class Scan:
         """Return float32 values of shape ``grid.shape``, which the caller must not change."""
         with _naming(self.name):
             if isinstance(self.source, Path):
-                values = _read_picture(self.source)
+                values = _read_plain(self.source)
             elif isinstance(self.source, SpatialImage):
                 values = _read_voxels(self.source)
             else:
@@ -108,20 +108,12 @@ def open_scan(img: ImageLike, name: str, average_frames: bool = False) -> Scan:
     if isinstance(img, str | os.PathLike):
         name = os.fspath(img)
         source = _open_file(Path(img))
-    if isinstance(source, Path):
-        with _naming(name), Image.open(source) as picture:
-            shape: tuple[int, ...] = (
-                picture.height,
-                picture.width,
-                getattr(picture, "n_frames", 1),
-            )
-    elif isinstance(source, SpatialImage | np.ndarray):
-        shape = tuple(map(int, source.shape))
-        dtype = source.dtype if isinstance(source, np.ndarray) else source.get_data_dtype()
-        if dtype.kind not in "biuf":
-            raise ValueError(f"{name}: holds {dtype} values. Give one real number per voxel.")
-    else:
-        raise ValueError(f"{name}: is a {type(source).__name__}. Give a path or a nibabel image.")
+    elif not isinstance(img, SpatialImage | np.ndarray):
+        raise ValueError(f"{name}: is a {type(img).__name__}. Give a path or a nibabel image.")
+    with _naming(name):
+        shape, dtype = _shape_and_type(source)
+    if dtype.kind not in "biuf":
+        raise ValueError(f"{name}: holds {dtype} values. Give one real number per voxel.")
 
     spatial = (*shape, 1, 1)[:3]
     n_frames = prod(shape[3:])
@@ -135,6 +127,17 @@ def open_scan(img: ImageLike, name: str, average_frames: bool = False) -> Scan:
     _check_size(shape, name)
     weights = _frame_weights(name, n_frames) if n_frames > 1 else None
     return Scan(name, _locate(source, spatial, name), source, weights)
+
+
+def _shape_and_type(source: Any) -> tuple[tuple[int, ...], np.dtype]:
+    if isinstance(source, Path) and source.suffix.lower() in PICTURE_SUFFIXES:
+        with Image.open(source) as picture:
+            n_pages = getattr(picture, "n_frames", 1)
+            return (picture.height, picture.width, n_pages), np.dtype(np.float32)
+    if isinstance(source, Path):
+        source = np.load(source, mmap_mode="r")  # not kept, since a map holds its file open
+    dtype = source.dtype if isinstance(source, np.ndarray) else source.get_data_dtype()
+    return tuple(map(int, source.shape)), dtype
 
 
 def _check_size(shape: tuple[int, ...], name: str) -> None:
@@ -177,12 +180,16 @@ def _open_file(path: Path) -> Any:
     suffix = path.suffix.lower()
     if not path.exists():
         raise ValueError(f"{path}: no such file. Check the path.")
-    if suffix in (".dcm", ".ima", ".v") or path.is_dir():
+    if path.is_dir():
+        raise ValueError(
+            f"{path}: is a folder. Give its image files, or convert a DICOM series to NIfTI first."
+        )
+    if suffix in (".dcm", ".ima", ".v"):
         raise ValueError(f"{path}: ECAT files and DICOM series have no known position. {_CONVERT}")
-    if suffix in PICTURE_SUFFIXES:
+    if suffix in (*PICTURE_SUFFIXES, ".npy"):
         return path
     with _naming(str(path)):
-        return np.load(path, mmap_mode="r") if suffix == ".npy" else nib.load(path)
+        return nib.load(path)
 
 
 def _unstack(img: Any) -> list[ImageLike]:
@@ -252,7 +259,9 @@ def _read_voxels(image: Any) -> np.ndarray:
     return np.asarray(proxy).astype(np.float32, copy=False)
 
 
-def _read_picture(path: Path) -> np.ndarray:
+def _read_plain(path: Path) -> np.ndarray:
+    if path.suffix.lower() == ".npy":
+        return np.load(path)
     with Image.open(path) as picture:
         is_grey = len(picture.getbands()) == 1 and picture.mode != "P"
         values = np.asarray(picture if is_grey else picture.convert("RGB"))

@@ -2,10 +2,11 @@
 
 import os
 import re
+import secrets
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 
@@ -13,13 +14,29 @@ import pandas as pd
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
     """Yield a scratch folder, whose files move into ``folder`` if the block finishes."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder, prefix=".partial-") as staging:
-        yield Path(staging)
-        for file in [path for path in Path(staging).rglob("*") if path.is_file()]:
-            target = folder / file.relative_to(staging)
-            target.parent.mkdir(exist_ok=True)
-            file.replace(target)
+    # Not from tempfile, whose owner-only rights would stay with the files on Windows.
+    staging = folder / f".partial-{secrets.token_hex(4)}"
+    staging.mkdir(parents=True)
+    try:
+        yield staging
+        names = [path.relative_to(staging) for path in staging.rglob("*") if path.is_file()]
+        check_not_locked(folder / name for name in names)
+        for name in sorted(names, key=lambda name: -len(name.parts)):  # a table after its images
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (staging / name).replace(folder / name)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def check_not_locked(targets: Iterable[Path]) -> None:
+    """Refuse files that cannot be replaced now, as on Windows while Excel has them open."""
+    for target in filter(Path.exists, targets):
+        try:
+            target.rename(target)
+        except PermissionError:
+            raise PermissionError(
+                f"{target}: cannot be replaced. Close any program that has it open."
+            ) from None
 
 
 def check_not_input(targets: Iterable[Path], inputs: Iterable[object]) -> None:

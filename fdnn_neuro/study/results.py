@@ -13,7 +13,14 @@ import nibabel as nib
 import pandas as pd
 
 from ..report import Report, headline, render_study
-from ..storage import check_not_input, read_archive, staged, write_archive, write_table
+from ..storage import (
+    check_not_input,
+    check_not_locked,
+    read_archive,
+    staged,
+    write_archive,
+    write_table,
+)
 from .checks import CohortCheck
 from .folds import Fold
 from .provenance import PACKAGE
@@ -102,7 +109,8 @@ class Study:
         return vars(self) | {"check": vars(self.check)}
 
     def __repr__(self) -> str:
-        return "\n".join(textwrap.fill(text, 80) for text in headline(self._as_mapping()))
+        text = "\n".join(textwrap.fill(sentence, 80) for sentence in headline(self._as_mapping()))
+        return re.sub("[−–]", "-", text)  # Windows cannot print these into a file
 
 
 def load_study(path: str | os.PathLike) -> Study:
@@ -154,6 +162,7 @@ def check_destination(
             raise FileExistsError(
                 f"{folder / name}: exists, and no study wrote it. Use another folder."
             )
+    check_not_locked(folder / name for name in earlier)
     nearest = next(place for place in (folder / "maps" / "_").absolute().parents if place.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise PermissionError(f"{nearest}: is not a folder that can be written. Use another.")

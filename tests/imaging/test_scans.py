@@ -3,6 +3,7 @@ import json
 
 import nibabel as nib
 import numpy as np
+import psutil
 import pytest
 from nibabel.testing import data_path
 from PIL import Image
@@ -72,6 +73,7 @@ def test_every_bad_header_is_named_in_one_refusal(tmp_path):
     (tmp_path / "text.nii").write_text("not an image")
     (tmp_path / "empty.nii.gz").touch()
     (tmp_path / "slice.dcm").touch()
+    (tmp_path / "text.npy").write_text("not an array")
     np.save(tmp_path / "cube.npy", VALUES)
     header = nib.Nifti1Image(VALUES, AFFINE).header
     header.set_data_shape((30000, 30000, 30000))
@@ -80,6 +82,8 @@ def test_every_bad_header_is_named_in_one_refusal(tmp_path):
         tmp_path / "absent.nii": "no such file",
         tmp_path / "text.nii": "cannot be read",
         tmp_path / "empty.nii.gz": "cannot be read",
+        tmp_path / "text.npy": "cannot be read",
+        tmp_path: "is a folder",
         tmp_path / "slice.dcm": "ECAT files and DICOM",
         data_path / "tinypet.v": "ECAT files and DICOM",
         tmp_path / "cube.npy": "does not say where",
@@ -88,7 +92,7 @@ def test_every_bad_header_is_named_in_one_refusal(tmp_path):
         save(tmp_path / "no_origin.hdr", kind=nib.AnalyzeImage): "does not say where",
         save(tmp_path / "complex.nii", VALUES.astype(np.complex64)): "holds complex64",
     }
-    with pytest.raises(ValueError, match="10 problems") as refusal:
+    with pytest.raises(ValueError, match="12 problems") as refusal:
         read([save(tmp_path / "good.nii"), *causes])
     for path, cause in causes.items():
         assert f"{path}: {cause}" in str(refusal.value)
@@ -112,6 +116,16 @@ def test_every_bad_content_is_named_in_one_refusal(tmp_path):
             read([tmp_path / name for name in ["good.nii", *names]])
         assert all(name in str(refusal.value) for name in names)
         assert "good.nii" not in str(refusal.value)
+
+
+def test_opened_scans_hold_no_file_open(tmp_path):  # macOS allows 256 at a time
+    np.save(tmp_path / "a.npy", VALUES[0])
+    Image.fromarray(VALUES[0]).save(tmp_path / "a.tif")
+    save(tmp_path / "a.nii", VALUES[0])
+    scans = open_scans(sorted(tmp_path.iterdir()))
+    assert not [file for file in psutil.Process().open_files() if tmp_path.name in file.path]
+    for scan in scans:
+        np.testing.assert_array_equal(scan.read().squeeze(), VALUES[0])
 
 
 def test_a_colour_picture_is_refused(tmp_path):

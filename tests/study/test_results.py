@@ -59,6 +59,28 @@ def test_a_failed_save_leaves_the_earlier_study_whole(study, tmp_path):
     assert contents(tmp_path) == before
 
 
+def test_a_file_that_is_open_elsewhere_stops_a_save_before_any_move(study, tmp_path, monkeypatch):
+    def locking(move):  # as Windows does for a table that is open in Excel
+        def unless_locked(source, target):
+            if target == tmp_path / "scores.tsv":
+                raise PermissionError
+            return move(source, target)
+
+        return unless_locked
+
+    study.save(tmp_path)
+    before = contents(tmp_path)
+    monkeypatch.setattr(Path, "rename", locking(Path.rename))
+    monkeypatch.setattr(Path, "replace", locking(Path.replace))
+    with pytest.raises(PermissionError, match=r"scores\.tsv: .*has it open"):
+        replace(study, run=study.run | {"seed": 9}).save(tmp_path)
+    assert contents(tmp_path) == before
+
+
+def test_a_study_prints_in_any_encoding(study):
+    assert repr(study).isascii()
+
+
 def test_a_new_study_leaves_no_stale_map(study, tmp_path):
     study.save(tmp_path)
     replace(study, maps={k: v for k, v in study.maps.items() if k != "planted_deficit"}).save(

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from ..imaging import Cohort
 from ..imaging.people import with_subject
-from ..imaging.progress import track
+from ..imaging.progress import progress_bar
 from ..imaging.scans import SYNTHETIC_MARK
 from .anatomy import WHITE_MATTER_UPTAKE, Anatomy, load_anatomy
 from .layouts import check_layout, write_cohort
@@ -101,7 +101,7 @@ def make_pet_cohort(
             delayed(_simulate)(anatomy, person, n_visits, stream)
             for (_, person), stream in zip(people.iterrows(), rng.spawn(len(people)), strict=True)
         )
-        imgs = [i for own in track(visits, "Simulating", len(people), progress) for i in own]
+        imgs = [i for own in progress_bar(visits, "Simulating", len(people), progress) for i in own]
 
     table = people.loc[people.index.repeat(n_visits)].reset_index(drop=True)
     table.insert(1, "visit", [f"M{6 * visit:03d}" for visit in range(n_visits)] * len(people))

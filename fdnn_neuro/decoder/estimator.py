@@ -19,9 +19,9 @@ from ..classifiers.base import Priors, check_priors, encode_labels
 from ..classifiers.fdnn import N_COMPONENTS, FDNNClassifier
 from ..classifiers.recipe import make_recipe
 from ..imaging import PETMasker
-from ..imaging.labels import severity
 from ..imaging.people import people_of
 from ..imaging.scans import SYNTHETIC_MARK, ImageLike, Images, open_scans
+from ..imaging.tables.labels import severity
 from ..report import Report, render_scan
 from ..storage import check_not_input, read_archive, write_archive
 from . import model_file

@@ -17,7 +17,7 @@ from ..imaging import PETMasker
 from ..imaging.gaps import Repair
 from ..imaging.geometry import Grid
 from ..imaging.masks import keyword_of
-from ..imaging.preprocessing import Space
+from ..imaging.space import Space
 from ..imaging.views import resolve_views
 from ..network import Architecture, Networks
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..imaging import Cohort
 from ..imaging.filenames import stem
-from ..imaging.progress import track
+from ..imaging.progress import progress_bar
 from ..report.document import check_replaceable
 from ..storage import check_not_input, staged, write_table
 from .estimator import FDNNDecoder, load_model
@@ -50,7 +50,7 @@ def predict_and_save(model: Path, images: Sequence[str], folder: Path) -> pd.Dat
     check_not_input([target, *(folder / page for page in table["page"])], [model, *images])
     with staged(folder) as staging:
         write_table(pd.concat([earlier, table]) if len(earlier) else table, staging / target.name)
-        for own in track(table.itertuples(), "Writing pages", len(table), True):
+        for own in progress_bar(table.itertuples(), "Writing pages", len(table), True):
             decoder.generate_report(own.image).save_as_html(staging / own.page)
     return table
 

@@ -10,12 +10,12 @@ import pandas as pd
 from nibabel import affines
 from scipy import ndimage
 
-from .columns import simplify, whole_number
 from .filenames import stem
 from .geometry import Grid
 from .resampling import resample_nearest
 from .scans import Scan, open_scan
-from .tables import read_table
+from .tables.columns import simplify, whole_number
+from .tables.reading import read_table
 
 MOST_PEAKS = 10
 PEAK_DISTANCE_MM = 12

@@ -3,8 +3,8 @@
 import re
 from pathlib import PurePath
 
-from .columns import simplify
 from .scans import PICTURE_SUFFIXES
+from .tables.columns import simplify
 
 _SUFFIXES = (".nii", ".hdr", ".img", ".mgz", ".mgh", ".mnc", ".npy", ".dcm", ".v")
 _EXTENSION = re.compile(

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from .preprocessing import Space, reference_mean
+from .preprocessing import reference_mean
+from .space import Space
 from .views import View
 
 # A voxel is withheld when the classes differ by more than this in the share of scans that

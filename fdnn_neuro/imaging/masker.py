@@ -11,9 +11,10 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from .gaps import complete_in_place, rescaling
-from .preprocessing import Space, make_space, read_volumes
+from .preprocessing import read_volumes
 from .problems import refuse
 from .scans import ImageLike, Images, Scan, open_scans
+from .space import Space, make_space
 from .views import resolve_views
 
 

@@ -11,7 +11,7 @@ import psutil
 
 
 @dataclass(frozen=True)
-class Store:
+class Allocator:
     """Hands out float32 arrays.
 
     Attributes

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from .preprocessing import Space
+from .space import Space
 
 # A scan is flagged as cut off when it covers this much less of the mask than the best tenth.
 COVERAGE_SHORTFALL = 0.02
@@ -20,7 +20,7 @@ _SAMPLED_VALUES = 6_000_000  # in all, unless that leaves too few voxels
 _LEAST_USUAL_LIKENESS = 0.5
 
 
-def assess_scans(
+def measure_scans(
     volumes: np.ndarray, subjects: np.ndarray, space: Space
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Measure each scan, and compare every pair. No label is used.

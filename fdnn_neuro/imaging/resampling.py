@@ -90,9 +90,8 @@ def _divide(weighted: np.ndarray, weight: np.ndarray, observed: np.ndarray) -> n
 
 
 def _resample_oblique(values: np.ndarray, mapping: np.ndarray, target: Grid) -> np.ndarray:
-    steps = np.linalg.norm(
-        mapping[:3, :3], axis=1
-    )  # source voxels per target voxel, by source axis
+    # Source voxels per target voxel, by source axis.
+    steps = np.linalg.norm(mapping[:3, :3], axis=1)
     values = smooth(values, np.sqrt((steps**2 - 1).clip(0)), np.ones(3))
     observed = ~np.isnan(values)
     weighted, weight = (

@@ -17,6 +17,7 @@ from nibabel.spatialimages import SpatialImage
 from PIL import Image
 
 from .geometry import Grid
+from .position import locate
 from .problems import attempt, settle
 
 ImageLike = str | os.PathLike | SpatialImage | np.ndarray
@@ -28,8 +29,6 @@ MAX_VALUES = 2**30
 SYNTHETIC_MARK = "synthetic phantom"
 
 PICTURE_SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg")
-_CONVERT = "Convert it to NIfTI (dcm2niix does) and normalise it to MNI space."
-_MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +125,7 @@ def open_scan(img: ImageLike, name: str, average_frames: bool = False) -> Scan:
         raise ValueError(f"{name}: has shape {shape}. Give a 2D or 3D image.")
     _check_size(shape, name)
     weights = _frame_weights(name, n_frames) if n_frames > 1 else None
-    return Scan(name, _locate(source, spatial, name), source, weights)
+    return Scan(name, locate(source, spatial, name), source, weights)
 
 
 def _shape_and_type(source: Any) -> tuple[tuple[int, ...], np.dtype]:
@@ -185,7 +184,10 @@ def _open_file(path: Path) -> Any:
             f"{path}: is a folder. Give its image files, or convert a DICOM series to NIfTI first."
         )
     if suffix in (".dcm", ".ima", ".v"):
-        raise ValueError(f"{path}: ECAT files and DICOM series have no known position. {_CONVERT}")
+        raise ValueError(
+            f"{path}: ECAT files and DICOM series have no known position. Convert it to NIfTI "
+            "(dcm2niix does) and normalise it to MNI space."
+        )
     if suffix in (*PICTURE_SUFFIXES, ".npy"):
         return path
     with _naming(str(path)):
@@ -198,53 +200,10 @@ def _unstack(img: Any) -> list[ImageLike]:
         return [img]
     name = stack.get_filename() or "the 4D image"
     _check_size(tuple(map(int, stack.shape)), name)
-    grid = _locate(stack, stack.shape[:3], name)
+    grid = locate(stack, stack.shape[:3], name)
     with _naming(name):
         values = _read_voxels(stack)
     return [grid.to_image(values[..., index]) for index in range(stack.shape[3])]
-
-
-def _locate(source: Any, shape: tuple[int, ...], name: str) -> Grid:
-    """Return the image's grid, never trusting the affine that nibabel invents for want of one."""
-    affine = _stated_affine(source) if isinstance(source, SpatialImage) else None
-    # For a 2D image the identity is what people write when they have no affine.
-    if 1 in shape and (affine is None or np.array_equal(affine, np.eye(4))):
-        return Grid.of_picture([length for length in shape if length > 1])
-    if affine is None:
-        raise ValueError(
-            f"{name}: does not say where its voxels lie, so left and right are unknown. Save it "
-            "as NIfTI with its true affine: nibabel.Nifti1Image(values, affine).to_filename(...)."
-        )
-    if not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
-        raise ValueError(f"{name}: its affine is singular or not finite. Export it again.")
-    if isinstance(source, nib.Nifti1Pair) and _forms_are_mirrored(source.header):
-        raise ValueError(
-            f"{name}: its sform and qform disagree on left and right, so programs will too. "
-            "Find out which is true, and copy it over the other."
-        )
-    return Grid(shape, affine)
-
-
-def _forms_are_mirrored(header: Any) -> bool:
-    has_both = header["sform_code"] and header["qform_code"]
-    # A qform is a rotation, so the sign of the first pixdim is its handedness.
-    return bool(has_both and np.linalg.det(header.get_sform()) * (header["pixdim"][0] or 1) < 0)
-
-
-def _stated_affine(image: Any) -> np.ndarray | None:
-    header, affine = image.header, image.affine
-    if affine is None or isinstance(image, nib.ecat.EcatImage):
-        return None
-    if isinstance(image, nib.Nifti1Pair):
-        scale = _MM_PER_UNIT.get(int(header["xyzt_units"]) % 8, 1.0)
-        is_stated = header["sform_code"] or header["qform_code"]
-        return np.diag([scale, scale, scale, 1]) @ affine if is_stated else None
-    if isinstance(image, nib.AnalyzeImage):
-        has_origin = "origin" in header and header["origin"][:3].any()
-        file = image.get_filename()
-        has_mat = file and Path(file.removesuffix(".gz")).with_suffix(".mat").is_file()
-        return affine if has_origin or has_mat else None
-    return affine
 
 
 def _read_voxels(image: Any) -> np.ndarray:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .geometry import TOLERANCE, Grid
-from .memory import Store
+from .memory import Allocator
 from .problems import attempt, settle
 
 PAPER_VIEWS = ("z=-42", "z=-32", "z=-22", "z=-12", "z=-2", "z=-50:-2")
@@ -71,7 +71,7 @@ def resolve_views(names: str | Iterable[str] | None, grid: Grid, mask: np.ndarra
 
 
 def cut_in_waves(
-    volumes: np.ndarray, views: list[View], store: Store
+    volumes: np.ndarray, views: list[View], allocator: Allocator
 ) -> Iterator[list[tuple[View, np.ndarray]]]:
     """Yield the views in order, several at a time, each with its contiguous ``(n, *grid)`` array.
 
@@ -80,10 +80,12 @@ def cut_in_waves(
     waiting = list(views)
     while waiting:
         sizes = np.cumsum([view.cut(volumes).nbytes for view in waiting[:_MOST_IN_A_WAVE]])
-        count = max(1, int(np.sum(sizes <= min(_WAVE_BYTES, store.most_in_memory))))
+        count = max(1, int(np.sum(sizes <= min(_WAVE_BYTES, allocator.most_in_memory))))
         wave, waiting = waiting[:count], waiting[count:]
         parts = [view.cut(volumes) for view in wave]
-        copies = {n: store.zeros(p.shape) for n, p in enumerate(parts) if not p.flags.c_contiguous}
+        copies = {
+            n: allocator.zeros(p.shape) for n, p in enumerate(parts) if not p.flags.c_contiguous
+        }
         for row in range(len(volumes)):
             for number, copy in copies.items():
                 copy[row] = parts[number][row]

@@ -11,10 +11,11 @@ import pandas as pd
 from ..imaging import Cohort, PETMasker
 from ..imaging.gaps import find_gaps, uneven_gaps
 from ..imaging.masker import open_in_space
-from ..imaging.preprocessing import Reading, Space, read_volumes
-from ..imaging.quality import assess_scans
+from ..imaging.preprocessing import Reading, read_volumes
+from ..imaging.quality import measure_scans
 from ..imaging.scans import SYNTHETIC_MARK, Scan
-from ..imaging.selection import tally
+from ..imaging.space import Space
+from ..imaging.tables.selection import tally
 from ..report import Report, render_check
 
 _MOST_THUMBNAILS = 12
@@ -103,7 +104,7 @@ def inspect(cohort: Cohort, headers: list[Scan], reading: Reading, space: Space)
     is_synthetic = any(scan.is_synthetic for scan in headers)
     subjects, labels = np.asarray(cohort.subjects), np.asarray(cohort.labels)
     names = cohort.table["image"].tolist()
-    measures, pairs = assess_scans(volumes, subjects, space)
+    measures, pairs = measure_scans(volumes, subjects, space)
     flags = [
         ["part of the brain is cut off"] * row.cut_off + ["unlike the other scans"] * row.unlike
         for row in measures.itertuples()

@@ -21,8 +21,8 @@ from ..classifiers.scaling import ScoreScaler
 from ..classifiers.splits import number_people
 from ..decomposition import scores_by_fold
 from ..imaging.gaps import Repair, find_gaps, fit_repair
-from ..imaging.memory import Store
-from ..imaging.preprocessing import Space
+from ..imaging.memory import Allocator
+from ..imaging.space import Space
 from ..imaging.views import View, cut_in_waves
 from .chunks import Block, network_outcomes
 from .covariates import design_matrix, regress_out
@@ -51,7 +51,7 @@ class CrossValidation:
     ----------
     volumes, mask : ndarray
         From ``read_volumes``, and the voxels to analyse.
-    store : Store
+    allocator : Allocator
         Where working copies of ``volumes`` go.
     people : ndarray of shape (n,)
         A number for each scan's person.
@@ -75,7 +75,7 @@ class CrossValidation:
 
     volumes: np.ndarray
     mask: np.ndarray
-    store: Store
+    allocator: Allocator
     people: np.ndarray
     classes: np.ndarray
     labellings: np.ndarray
@@ -95,7 +95,7 @@ class CrossValidation:
         with parallel_config(backend="threading"):  # this machine's cores, not a cluster's
             n_threads = effective_n_jobs(n_jobs)
         without_images = self._covariates_only()
-        for wave in cut_in_waves(self.volumes, views, self.store):
+        for wave in cut_in_waves(self.volumes, views, self.allocator):
             with threadpool_limits(max(1, n_threads // len(wave)), "blas"):
                 prepared = Parallel(min(n_threads, len(wave)), backend="threading")(
                     delayed(self._prepare)(view, images) for view, images in wave
@@ -150,7 +150,7 @@ class CrossValidation:
         if not needs_repair and self.adjusted.columns.empty:
             yield images, self.folds
             return
-        working = self.store.zeros(images.shape)
+        working = self.allocator.zeros(images.shape)
         for number, fold in enumerate(self.folds):
             np.copyto(working, images)
             if needs_repair:

@@ -11,10 +11,10 @@ from ..decomposition import TensorFPCA
 from ..imaging import Cohort
 from ..imaging.atlas import Atlas, find_peaks, region_means
 from ..imaging.geometry import Grid
-from ..imaging.memory import Store
+from ..imaging.memory import Allocator
 from ..imaging.people import person_weights
-from ..imaging.preprocessing import Space
 from ..imaging.resampling import resample
+from ..imaging.space import Space
 from ..imaging.views import View, cut_in_waves
 from .tables import Scorer
 
@@ -46,7 +46,7 @@ def cohort_maps(
 
 
 def evidence_maps(
-    volumes: np.ndarray, log_odds: Mapping[View, np.ndarray], scorer: Scorer, store: Store
+    volumes: np.ndarray, log_odds: Mapping[View, np.ndarray], scorer: Scorer, allocator: Allocator
 ) -> dict[str, np.ndarray]:
     """Return each view's pattern, stability and eigenimages; slices share one map for each axis.
 
@@ -56,7 +56,7 @@ def evidence_maps(
     """
     grid, weights = volumes.shape[1:], scorer.weights / scorer.weights.sum()
     maps: dict[str, np.ndarray] = {}
-    for view, images in chain.from_iterable(cut_in_waves(volumes, list(log_odds), store)):
+    for view, images in chain.from_iterable(cut_in_waves(volumes, list(log_odds), allocator)):
         rows, decisions = images.reshape(len(images), -1), log_odds[view]
         centred = decisions - weights @ decisions
         by_split = np.zeros((scorer.splits.max() + 1, len(images)))

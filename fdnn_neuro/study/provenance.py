@@ -14,8 +14,8 @@ from ..classifiers.recipe import Recipe
 from ..imaging import Cohort, PETMasker
 from ..imaging.atlas import Atlas
 from ..imaging.masks import keyword_of
-from ..imaging.preprocessing import Space
 from ..imaging.scans import Scan, open_scan
+from ..imaging.space import Space
 
 PACKAGE = "fdnn-neuro"
 _LIBRARIES = (PACKAGE, "nibabel", "nilearn", "numpy", "pandas", "scikit-learn", "scipy", "torch")

@@ -20,7 +20,7 @@ from ..imaging import Cohort, PETMasker
 from ..imaging.atlas import load_atlas
 from ..imaging.gaps import complete_in_place
 from ..imaging.masker import open_in_space
-from ..imaging.memory import Store
+from ..imaging.memory import Allocator
 from ..imaging.preprocessing import read_volumes
 from ..imaging.problems import refuse
 from ..imaging.progress import progress_bar
@@ -122,7 +122,7 @@ def run_study(
     recipe = make_recipe(classifier.get_params())
     added, permute_added = resolve_models(models, seed), n_permutations is not None
     cache = None if cache_dir is None else Path(cache_dir)
-    store = Store(memory_budget, cache)
+    allocator = Allocator(memory_budget, cache)
     folds, splits = make_folds(cohort, cv, seed)
     people = number_people(np.asarray(cohort.subjects))
     classes, codes = encode_labels(np.asarray(cohort.labels))
@@ -141,7 +141,7 @@ def run_study(
     tested, n_permutations = _plan_tests(chosen, n_permutations)
     labellings = permute_labels(codes, people, folds, n_permutations, seed)
 
-    reading = read_volumes(scans, space, n_jobs, progress, store)
+    reading = read_volumes(scans, space, n_jobs, progress, allocator)
     volumes, check = reading.volumes, inspect(cohort, scans, reading, space)
     refuse(check.problems)
     if len(check.flagged):
@@ -152,7 +152,7 @@ def run_study(
     validation = CrossValidation(
         volumes=volumes,
         mask=space.mask,
-        store=store,
+        allocator=allocator,
         people=people,
         classes=classes,
         labellings=labellings,
@@ -172,7 +172,7 @@ def run_study(
     if validation.repairs:
         complete_in_place(volumes, codes, space)
     log_odds = {view: scorer.decisions(own["fdnn"]) for view, own in outcomes.items()}
-    maps |= evidence_maps(volumes, log_odds, scorer, store)
+    maps |= evidence_maps(volumes, log_odds, scorer, allocator)
     design = {
         "views": [view.name for view in chosen],
         "cv": splits,
@@ -216,7 +216,7 @@ def _cross_validate(
     plans = [(unshuffled, [view for view in views if view not in tested]), (validation, tested)]
     total = sum(len(plan.labellings) * len(plan.folds) * len(own) for plan, own in plans)
     outcomes: dict[View, ViewOutcomes] = {}
-    with progress_bar("Training", total, progress) as bar:
+    with progress_bar(None, "Training", total, progress) as bar:
         for plan, own in plans:
             outcomes |= dict(zip(own, plan.run(own, n_jobs, bar.update), strict=True))
     return {view: outcomes[view] for view in views}

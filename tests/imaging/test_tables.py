@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from fdnn_neuro import load_cohort
-from fdnn_neuro.imaging import tables
+from fdnn_neuro.imaging.tables import reading
 
 ROWS = [
     ["subject", "image", "label", "age", "sex"],
@@ -148,6 +148,6 @@ def test_refusals_name_the_cause(folder, text, options, message):
 
 @pytest.mark.parametrize("limit", ["MAX_TABLE_BYTES", "MAX_ROWS", "MAX_COLUMNS"])
 def test_limits(folder, monkeypatch, limit):
-    monkeypatch.setattr(tables, limit, 2)
+    monkeypatch.setattr(reading, limit, 2)
     with pytest.raises(ValueError, match=r"limit|has over 2"):
         load(folder, CLEAN)

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from fdnn_neuro import run_study
 from fdnn_neuro.cli import main
 from fdnn_neuro.datasets import make_pet_cohort
-from fdnn_neuro.imaging.memory import Store
+from fdnn_neuro.imaging.memory import Allocator
 from fdnn_neuro.study import chunks
 
 PLAN = {"views": ["z=34", "z=4"], "cv": 3, "n_permutations": 5, "progress": False}
@@ -76,9 +76,9 @@ def test_a_cohort_that_memory_cannot_hold_runs_from_disk(cohort, monkeypatch):
 
 
 def test_only_arrays_over_the_budget_are_mapped_and_they_leave_no_file(tmp_path):
-    store = Store(0.004, tmp_path)
-    assert store.zeros((100, 100)).base is None
-    assert isinstance(store.zeros((1000, 1000)).base, np.memmap) and not any(tmp_path.iterdir())
+    allocator = Allocator(0.004, tmp_path)
+    assert allocator.zeros((100, 100)).base is None
+    assert isinstance(allocator.zeros((1000, 1000)).base, np.memmap) and not any(tmp_path.iterdir())
 
 
 def test_a_dask_cluster_gives_the_local_result_even_if_a_worker_dies(

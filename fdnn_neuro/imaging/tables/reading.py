@@ -16,8 +16,8 @@ import pandas as pd
 from bs4 import UnicodeDammit
 from nibabel.spatialimages import SpatialImage
 
+from ..problems import refuse
 from .columns import simplify, tidy
-from .problems import refuse
 
 MAX_TABLE_BYTES = 100_000_000
 MAX_ROWS = 200_000

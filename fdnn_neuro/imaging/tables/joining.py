@@ -11,9 +11,9 @@ from typing import Any
 
 import pandas as pd
 
+from ..filenames import entities, extension, file_tracer, named_subject, tracer_name, words
+from ..scans import PICTURE_SUFFIXES
 from .columns import label_key, simplify, whole_number
-from .filenames import entities, extension, file_tracer, named_subject, tracer_name, words
-from .scans import PICTURE_SUFFIXES
 from .search import ImageFolder
 from .visits import visit_key
 
@@ -63,7 +63,9 @@ class Joiner:
             files = [file for file in files if file_tracer(file) in ("", wanted)]
             if not files:
                 return [row | {"reason": f"no file of tracer {wanted}"}]
-        return list(_settle(row, files, insist_on_space=not self.pattern and not row["image"]))
+        return list(
+            _one_file_per_session(row, files, insist_on_space=not self.pattern and not row["image"])
+        )
 
     def _candidates(self, row: Row) -> list[Path]:
         typed, root = row["image"].replace("\\", "/"), self._folder.root
@@ -173,7 +175,7 @@ _PREFERENCES: list[Callable[[Path], bool]] = [
 ]
 
 
-def _settle(row: Row, files: list[Path], insist_on_space: bool) -> Iterator[Row]:
+def _one_file_per_session(row: Row, files: list[Path], insist_on_space: bool) -> Iterator[Row]:
     sessions = defaultdict(list)
     for file in files:
         sessions[entities(file).get("ses", "")].append(file)

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
+from ..filenames import SPM_PREFIX, adni_image_id, adni_subject, entities, extension, stem, words
 from .columns import simplify, tidy
-from .filenames import SPM_PREFIX, adni_image_id, adni_subject, entities, extension, stem, words
 
 _MOST_WORDS_IN_ID = 6
 _LONGEST_PREFIX = 10

@@ -7,7 +7,7 @@ from datetime import datetime
 import pandas as pd
 from dateutil import parser
 
-from .problems import refuse
+from ..problems import refuse
 
 _EARLY_VISITS = {"sc": -2, "screening": -2, "bl": -1, "baseline": -1}
 

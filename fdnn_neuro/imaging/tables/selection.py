@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..filenames import file_processing, file_tracer, tracer_name
+from ..problems import refuse
 from .columns import simplify
-from .filenames import file_processing, file_tracer, tracer_name
-from .problems import refuse
 from .visits import pick_scans, visit_key
 
 

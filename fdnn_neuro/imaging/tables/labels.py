@@ -10,19 +10,8 @@ from .columns import label_key
 DEFAULT_CLASSES = ("EMCI", "AD")
 _DIAGNOSES = ("CN", "HC", "NC", "SMC", "EMCI", "MCI", "LMCI", "AD")
 # From healthy to ill. Labels that are not here sort between the two halves, by name.
-_HEALTHIER = ("control", "healthy", "normal", "negative", "no", "false", "cn", "hc", "nc", "smc")
-_ILLER = (
-    "emci",
-    "mci",
-    "lmci",
-    "ad",
-    "alzheimer",
-    "dementia",
-    "patient",
-    "positive",
-    "yes",
-    "true",
-)
+_HEALTHIER = "control healthy normal negative no false cn hc nc smc".split()
+_ILLER = "emci mci lmci ad alzheimer dementia patient positive yes true".split()
 
 
 def choose_classes(cells: pd.Series, classes: Sequence[Any] | None, column: str) -> tuple:

@@ -1,0 +1,1 @@
+"""From a user's table and folder to a cohort; ``loading`` runs the steps in the other modules."""

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from unittest.mock import patch
 
 import nibabel as nib
@@ -34,7 +35,7 @@ def default_demo(folder):
     spent["simulating"], cohort = timed(make_pet_cohort)
     with (
         watch(run, "read_volumes", "reading"),
-        watch(run, "inspect", "cohort checks"),
+        watch(run, "check_reading", "cohort checks"),
         watch(run, "_cross_validate", "FPCA and the linear model"),
         watch(crossvalidation, "network_outcomes", "training, with 99 permutations"),
         watch(run, "evidence_maps", "maps"),
@@ -83,9 +84,8 @@ def reading(cohort, folder):
 
 def studies(cohort, _):
     def seconds(given, views, **options):
-        return timed(lambda: run_study(given, views, n_permutations=0, progress=False, **options))[
-            0
-        ]
+        study = partial(run_study, given, views, n_permutations=0, progress=False, **options)
+        return timed(study)[0]
 
     pictures = list(PETMasker(view="z=34").fit_transform(cohort.imgs))
     yield "Study of 124 2D images, no permutations", seconds(replace(cohort, imgs=pictures), None)

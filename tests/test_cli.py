@@ -45,7 +45,7 @@ def test_demo_runs_twice_into_one_folder(tmp_path, monkeypatch):
         assert set(pd.read_csv(tmp_path / "scores.tsv", sep="\t")["view"]) == {view}
 
 
-def test_check_reports_and_fails_only_on_what_a_study_would_refuse(tmp_path):
+def test_check_and_fit_fail_only_on_what_a_study_would_refuse(tmp_path):
     phantom = SMALL(output_dir=tmp_path / "adni", layout="adni")
     result = invoke("check", phantom.source, "--images", tmp_path / "adni" / "ADNI")
     assert result.exit_code == 0 and "Flagged scans: 0 of 14" in result.stdout
@@ -53,6 +53,9 @@ def test_check_reports_and_fails_only_on_what_a_study_would_refuse(tmp_path):
     result = invoke("check", phantom.source, "--out", tmp_path)
     assert result.exit_code == 1 and "have the same image" in result.stderr
     assert "Flagged scans: 2 of 14" in (tmp_path / "check.html").read_text(encoding="utf-8")
+    result = invoke("fit", phantom.source, "--out", tmp_path / "model.fdnn")
+    assert result.exit_code == 1 and "have the same image" in result.stderr
+    assert not (tmp_path / "model.fdnn").exists()
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ stands in for yours. The scans must already be normalised to MNI space.
 # ----
 # Give the table and the folder. Each person here has two visits, and we keep the first. For BIDS
 # derivatives or Clinica, the same call takes ``participants.tsv``.
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import nibabel as nib
@@ -19,14 +20,11 @@ import numpy as np
 from fdnn_neuro import PETMasker, check_cohort, load_cohort, plotting
 from fdnn_neuro.datasets import make_pet_cohort
 
-folder = TemporaryDirectory()
-make_pet_cohort(
-    14, 10, n_visits=2, voxel_size=4, output_dir=folder.name, layout="adni"
-)
+scratch = TemporaryDirectory()
+folder = Path(scratch.name)
+make_pet_cohort(14, 10, n_visits=2, voxel_size=4, output_dir=folder, layout="adni")
 
-cohort = load_cohort(
-    f"{folder.name}/collection.csv", images=f"{folder.name}/ADNI", scans="first"
-)
+cohort = load_cohort(folder / "collection.csv", folder / "ADNI", scans="first")
 print(cohort)
 print(cohort.left_out["reason"].value_counts())
 
@@ -36,9 +34,8 @@ print(cohort.left_out["reason"].value_counts())
 # We spoil two scans, as a failed normalisation and a short field of view would.
 first, second = (nib.load(path) for path in cohort.imgs[:2])
 cohort.imgs[0] = nib.Nifti1Image(first.get_fdata()[..., ::-1], first.affine)
-cohort.imgs[1] = nib.Nifti1Image(
-    second.get_fdata() * (np.arange(34) > 5), second.affine
-)
+is_covered = np.arange(second.shape[2]) > 5
+cohort.imgs[1] = nib.Nifti1Image(second.get_fdata() * is_covered, second.affine)
 
 check = check_cohort(cohort, progress=False)
 print(check.flagged[["subject", "coverage", "likeness", "flags"]].to_string())
@@ -56,9 +53,6 @@ print(volumes.shape, volumes.dtype)
 # %%
 # The arrays go back into images for nilearn or any viewer. ``run_study`` and ``FDNNDecoder`` take
 # the same options.
-mean = masker.inverse_transform(volumes.mean(axis=0))
-plotting.plot_scans(
-    {"Mean SUVR": mean, "One scan": masker.inverse_transform(volumes[0])},
-    masker.mask_img_,
-)
-folder.cleanup()
+mean, one = masker.inverse_transform([volumes.mean(axis=0), volumes[0]])
+plotting.plot_scans({"Mean SUVR": mean, "One scan": one}, masker.mask_img_)
+scratch.cleanup()

@@ -22,25 +22,20 @@ fpca = TensorFPCA(n_components=40).fit(slices)
 # covariance between pairs of voxels is ever needed.
 figure, panels = plt.subplots(1, 2, figsize=(8, 2.6), layout="constrained")
 titles = ("Left to right", "Posterior to anterior")
-for axes, functions, title in zip(
-    panels, fpca.axis_components_, titles, strict=True
-):
-    axes.plot(functions[:3].T)
-    axes.set(title=title, xlabel="Voxel")
+for axis, axes in enumerate(panels):
+    axes.plot(fpca.axis_components_[axis][:3].T)
+    axes.set(title=titles[axis], xlabel="Voxel")
 figure.legend(["First", "Second", "Third"], loc="outside right center")
 
 # %%
 # Second, a PCA within that space gives eigenimages, in order of variance. No label was used, yet
 # the planted deficit is among the first: it is one of the main ways in which these scans differ.
 figure, panels = plt.subplots(1, 4, figsize=(8, 2.6), layout="constrained")
-reach = abs(fpca.components_[:4]).max()
-for number, axes in enumerate(panels):
-    axes.imshow(
-        fpca.components_[number].T, "RdBu_r", origin="lower", clim=(-reach, reach)
-    )
-    axes.set_title(
-        f"{fpca.explained_variance_ratio_[number]:.1%} of the variance", size=10
-    )
+eigenimages, shares = fpca.components_[:4], fpca.explained_variance_ratio_[:4]
+reach = abs(eigenimages).max()
+for axes, image, share in zip(panels, eigenimages, shares, strict=True):
+    axes.imshow(image.T, "RdBu_r", origin="lower", clim=(-reach, reach))
+    axes.set_title(f"{share:.1%} of the variance", size=10)
     axes.set_axis_off()
 
 # %%

@@ -15,42 +15,30 @@ from fdnn_neuro.classifiers import FDNNClassifier, FunctionalBayes, FunctionalQD
 from fdnn_neuro.datasets import bayes_rule, make_dgp
 
 curves, labels = make_dgp(2, 60)
-figure, panels = plt.subplots(
-    1, 2, figsize=(8, 2.8), sharey=True, layout="constrained"
-)
-for axes, label, title in zip(
-    panels, (1, -1), ("Gaussian scores", "Heavy-tailed scores"), strict=True
-):
+titles = {1: "Gaussian scores", -1: "Heavy-tailed scores"}
+figure = plt.figure(figsize=(8, 2.8), layout="constrained")
+for axes, label in zip(figure.subplots(1, 2, sharey=True), titles, strict=True):
     axes.plot(np.linspace(0, 1, 50), curves[labels == label].T, c="#0072B2", lw=0.7)
-    axes.set(title=title, xlabel="s")
+    axes.set(title=titles[label], xlabel="s")
 
 # %%
 # We know the true densities, so we know the Bayes rule, which nothing can beat. As the training
 # set grows, FDNN closes in on it and the other two do not.
 models = {"FDNN": FDNNClassifier(), "QD": FunctionalQDA(), "NB": FunctionalBayes()}
-sizes, (test_curves, test_labels) = (
-    [40, 100, 400],
-    make_dgp(2, 2000, random_state=99),
-)
+sizes = [40, 100, 400]
+test_curves, test_labels = make_dgp(2, 2000, random_state=99)
+
+
+def error(model, size, seed):
+    model.fit(*make_dgp(2, size, random_state=seed))
+    return 1 - model.score(test_curves, test_labels)
+
 
 figure, axes = plt.subplots(figsize=(5.5, 3.4), layout="constrained")
 for name, model in models.items():
-    errors = [
-        [
-            1
-            - model.fit(*make_dgp(2, n, random_state=s)).score(
-                test_curves, test_labels
-            )
-            for s in range(8)
-        ]
-        for n in sizes
-    ]
+    errors = [[error(model, size, seed) for seed in range(8)] for size in sizes]
     axes.plot(sizes, np.mean(errors, axis=1), ".-", label=name)
-axes.axhline(
-    np.mean(bayes_rule(2, test_curves) != test_labels),
-    c="grey",
-    ls=":",
-    label="Bayes rule",
-)
+least = np.mean(bayes_rule(2, test_curves) != test_labels)
+axes.axhline(least, c="grey", ls=":", label="Bayes rule")
 axes.set(xlabel="Training curves", ylabel="Error, mean of 8 runs", ylim=(0, None))
 figure.legend(loc="outside right center")

@@ -17,9 +17,8 @@ from fdnn_neuro.classifiers import DissimilarityClassifier
 from fdnn_neuro.datasets import make_pet_cohort
 
 labels, dimensions = np.arange(440) % 2, [8, 32, 128, 512, 2048]
-rows = np.random.default_rng(0).normal(size=(440, 2048)) * (
-    1 + 0.2 * labels[:, None]
-)
+spreads = 1 + 0.2 * labels[:, None]
+rows = spreads * np.random.default_rng(0).normal(size=(440, 2048))
 
 figure, axes = plt.subplots(figsize=(5.5, 3.4), layout="constrained")
 for index in ("euclidean", "rho0", "delta0"):

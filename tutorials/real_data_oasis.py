@@ -25,9 +25,7 @@ table = pd.DataFrame(
     {
         "subject": people["id"],
         "image": people["id"].map(maps),
-        "label": people["cdr"].map(
-            lambda rating: "dementia" if rating > 0 else "control"
-        ),
+        "label": people["cdr"].gt(0).map({True: "dementia", False: "control"}),
         "age": people["age"],
         "sex": people["mf"],
     }

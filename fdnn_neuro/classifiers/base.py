@@ -11,12 +11,12 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
+from ..decomposition.validation import validate_on_grid, validate_training
 from .splits import number_people
 
 Priors = Mapping[Any, float] | ArrayLike | None
-_FLOATS = [np.float64, np.float32]
 
 
 class GridClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -41,9 +41,7 @@ class GridClassifier(ClassifierMixin, BaseEstimator, ABC):
         -------
         self
         """
-        images, labels = validate_data(
-            self, X, y, allow_nd=True, dtype=_FLOATS, ensure_min_samples=2
-        )
+        images, labels = validate_training(self, X, y)
         self.classes_, codes = encode_labels(labels)
         people = np.arange(len(codes)) if groups is None else number_people(np.ravel(groups))
         check_consistent_length(codes, people)
@@ -71,12 +69,7 @@ class GridClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _checked_scores(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        images = validate_data(self, X, allow_nd=True, dtype=_FLOATS, reset=False)
-        if images.shape[1:] != self.grid_shape_:
-            raise ValueError(
-                f"X is on a grid of {images.shape[1:]}, but the fit was on {self.grid_shape_}."
-            )
-        return self._scores(images)
+        return self._scores(validate_on_grid(self, X, self.grid_shape_))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -20,7 +20,7 @@ from .splits import N_INNER_FOLDS, balanced_draws, class_weights, inner_folds
 _DECAY_PEOPLE = 64
 # A held-out row is scored by one fold's networks, and a new row by all five, with less noise.
 # Over simulated and real sets the best slope for new rows was 1.0 to 1.3 times the fitted one.
-_AVERAGING_GAIN = 1.15
+_NEW_ROW_SLOPE = 1.15
 
 
 class Problem(NamedTuple):
@@ -134,7 +134,7 @@ def _average(task: _Task, members: list[Member]) -> Ensemble:
     """Weigh candidates by their held-out loss; each is the mean of its folds' networks."""
     margins, weights, n_people = _held_out(task, members)
     shares = weigh_candidates(margins, weights, n_people)
-    shares *= _AVERAGING_GAIN * fit_slope(shares @ margins, weights, n_people)
+    shares *= _NEW_ROW_SLOPE * fit_slope(shares @ margins, weights, n_people)
     n_folds = len(task.available)
     by_member = np.split(shares.repeat(n_folds) / n_folds, len(members))
     weighted = [member._replace(weights=w) for member, w in zip(members, by_member, strict=True)]

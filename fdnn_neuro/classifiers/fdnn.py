@@ -7,6 +7,7 @@ import numpy as np
 
 from ..decomposition import TensorFPCA, fourier_scores, most_components
 from ..network import Networks
+from ..network.training import N_STEPS
 from .base import LikelihoodClassifier, Priors
 from .calibration import couple_pairs
 from .ensemble import Problem, fit_ensembles
@@ -89,7 +90,7 @@ class FDNNClassifier(LikelihoodClassifier):
         width: int | Sequence[int] | None = None,
         bound: float | Sequence[float] | None = None,
         weight_decay: float = 0.02,
-        n_steps: int = 100,
+        n_steps: int = N_STEPS,
         basis: str = "fpca",
         smoothing: str | float = "auto",
         priors: Priors = None,
@@ -128,10 +129,8 @@ class FDNNClassifier(LikelihoodClassifier):
         inputs, problems = self.scaler_(scores), []
         for pair in combinations(range(len(self.classes_)), 2):
             rows = np.isin(codes, pair)
-            own_codes, own_people = (
-                (codes[rows] == pair[1]).astype(int),
-                number_people(people[rows]),
-            )
+            own_codes = (codes[rows] == pair[1]).astype(int)
+            own_people = number_people(people[rows])
             problems.append(Problem(inputs[rows], self.scaler_.spreads, own_codes, own_people))
         self.ensembles_ = fit_ensembles(problems, recipe)
 
@@ -145,9 +144,9 @@ class FDNNClassifier(LikelihoodClassifier):
         return couple_pairs([ensemble(inputs) for ensemble in self.ensembles_], len(self.classes_))
 
     def _basis_scores(self, images: np.ndarray) -> np.ndarray:
-        return (
-            self.fpca_.transform(images) if self.fpca_ else fourier_scores(images, self._n_scores)
-        )
+        if self.fpca_ is None:
+            return fourier_scores(images, self._n_scores)
+        return self.fpca_.transform(images)
 
 
 def _smoothing(images: np.ndarray) -> float:

@@ -4,7 +4,6 @@ import os
 import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
-from itertools import combinations
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -25,10 +24,9 @@ from ..imaging.tables.labels import severity
 from ..report import Report, render_scan
 from ..storage import check_not_input, read_archive, write_archive
 from . import model_file
-from .explanation import attribute
+from .explanation import summarise_training, weigh_evidence
 from .screening import Screen
 
-QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 _FEWEST_TO_SAVE = 3
 
 Step = TypeVar("Step", PETMasker, FDNNClassifier)
@@ -130,17 +128,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         self.masker_, self.classifier_ = masker, classifier.fit(arrays, y, groups)
         self._screen = Screen.fit(arrays, self._mean)
         self._inputs = [scan.name for scan in scans]
-
-        people = pd.Series(np.ravel(groups))
-        pairs = zip(combinations(range(len(classes)), 2), classifier.ensembles_, strict=True)
-        self.training_: dict[str, Any] = {
-            "people": people.groupby(codes).nunique().tolist(),
-            "synthetic": any(scan.is_synthetic for scan in scans),
-            "held_out_quantiles": [
-                _quantiles(ensemble.held_out, codes[np.isin(codes, pair)])
-                for pair, ensemble in pairs
-            ],
-        }
+        self.training_ = summarise_training(classifier, scans, codes, np.ravel(groups))
         return self
 
     @property
@@ -237,31 +225,21 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         """Return everything that is said about one scan."""
         (scan,) = open_scans([img], self.average_frames)
         arrays, flags = self._read([scan], warn=False)
-        is_synthetic = scan.is_synthetic or self.training_["synthetic"]
         probabilities = self.classifier_.predict_proba(arrays)
         ranking = np.argsort(-probabilities[0])
         own = self._reported_classes(ranking[:1])[0]
         rival = ranking[ranking != own][0]
-        pairs = list(combinations(range(len(ranking)), 2))
-        sign, pair = (
-            (1, pairs.index((rival, own))) if rival < own else (-1, pairs.index((own, rival)))
-        )
-        shares, start = attribute(self.classifier_, self.classifier_.ensembles_[pair], arrays[0])
+        shares, standing = weigh_evidence(self.classifier_, self.training_, arrays[0], own, rival)
 
-        layers = {"scan": arrays[0], "mean": self._mean, "attribution": sign * shares}
+        is_synthetic = scan.is_synthetic or self.training_["synthetic"]
+        layers = {"scan": arrays[0], "mean": self._mean, "attribution": shares}
         layers["mask"] = np.ones_like(shares)
         maps = {name: self.masker_.inverse_transform(values) for name, values in layers.items()}
         for image in maps.values():
             image.header["descrip"] = SYNTHETIC_MARK * is_synthetic
-        names = self.classes_.tolist()
         return {
             **self._assess(probabilities, flags, [scan.name]).iloc[0],
-            "classes": (names[rival], names[own]),
-            "priors": dict(zip(names, self.classifier_.priors_, strict=True)),
-            "people": dict(zip(names, self.training_["people"], strict=True)),
-            "quantiles": np.sort(sign * self.training_["held_out_quantiles"][pair][::sign]),
-            "log_odds": sign * (start + shares.sum()),
-            "mean_log_odds": sign * start,
+            **standing,
             "view": self.masker_.view_.name,
             "position": self.masker_.view_.position,
             "maps": maps,
@@ -342,8 +320,3 @@ def load_model(path: str | os.PathLike) -> FDNNDecoder:
         Fitted, and ready to predict on a CPU.
     """
     return read_archive(path, "model", model_file.FORMAT_VERSION, FDNNDecoder._restore)
-
-
-def _quantiles(log_odds: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Return ``QUANTILES`` of the held-out log odds in two classes, too coarse to be anyone's."""
-    return pd.Series(log_odds).groupby(codes).quantile(QUANTILES).round(1).to_numpy().reshape(2, -1)

@@ -1,14 +1,57 @@
-"""Share one scan's log odds out among its voxels."""
+"""Set one scan's log odds beside the training set's, and share them out among its voxels."""
+
+from itertools import combinations
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..classifiers import FDNNClassifier
 from ..classifiers.ensemble import Ensemble
+from ..imaging.scans import Scan
 
-_N_STEPS = 32
+_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+_N_STAIRS = 32
 
 
-def attribute(
+def summarise_training(
+    classifier: FDNNClassifier, scans: list[Scan], codes: np.ndarray, subjects: np.ndarray
+) -> dict[str, Any]:
+    """Return what a scan's page says of the training set. It is too coarse to be anyone's."""
+    quantiles = []
+    for pair, ensemble in zip(_pairs(classifier), classifier.ensembles_, strict=True):
+        by_class = pd.Series(ensemble.held_out).groupby(codes[np.isin(codes, pair)])
+        quantiles.append(by_class.quantile(_QUANTILES).round(1).to_numpy().reshape(2, -1))
+    return {
+        "people": pd.Series(subjects).groupby(codes).nunique().tolist(),
+        "synthetic": any(scan.is_synthetic for scan in scans),
+        "held_out_quantiles": quantiles,
+    }
+
+
+def weigh_evidence(
+    classifier: FDNNClassifier, training: dict[str, Any], array: np.ndarray, own: int, rival: int
+) -> tuple[np.ndarray, dict[str, Any]]:
+    """Return each voxel's contribution to class ``own`` over ``rival``, and the scan's standing."""
+    pair = _pairs(classifier).index((min(own, rival), max(own, rival)))
+    sign = 1 if own > rival else -1  # an ensemble speaks for the later class of its pair
+    shares, start = _attribute(classifier, classifier.ensembles_[pair], array)
+    names = classifier.classes_.tolist()
+    return sign * shares, {
+        "classes": (names[rival], names[own]),
+        "priors": dict(zip(names, classifier.priors_, strict=True)),
+        "people": dict(zip(names, training["people"], strict=True)),
+        "quantiles": np.sort(sign * training["held_out_quantiles"][pair][::sign]),
+        "log_odds": sign * (start + shares.sum()),
+        "mean_log_odds": sign * start,
+    }
+
+
+def _pairs(classifier: FDNNClassifier) -> list[tuple[int, int]]:
+    return list(combinations(range(len(classifier.classes_)), 2))
+
+
+def _attribute(
     classifier: FDNNClassifier, ensemble: Ensemble, array: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """Return each voxel's contribution, and the log odds of the training mean.
@@ -20,10 +63,10 @@ def attribute(
     fpca = classifier.fpca_
     assert fpca is not None  # a decoder always uses FPCA
     scores = fpca.transform(array[None])[0].astype(float)
-    moves = np.tile(np.diag(scores / _N_STEPS), (_N_STEPS, 1))
+    moves = np.tile(np.diag(scores / _N_STAIRS), (_N_STAIRS, 1))
     path = np.vstack([np.zeros_like(scores), moves.cumsum(axis=0)])
     log_odds = ensemble(classifier.scaler_(path))
-    credits = np.diff(log_odds).reshape(_N_STEPS, -1).sum(axis=0)
+    credits = np.diff(log_odds).reshape(_N_STAIRS, -1).sum(axis=0)
     slopes = np.divide(credits, scores, out=np.zeros_like(scores), where=scores != 0)
     direction = fpca.inverse_transform(slopes[None])[0] - fpca.mean_
     return (array - fpca.mean_) * direction / array.size, float(log_odds[0])

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from scipy.ndimage import gaussian_filter
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_array, check_random_state, check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from .svd import SOLVERS, principal_axes
 from .tensor import axis_factors, axis_scatters, moments_in_parallel, multiply_axes, resolve_ranks
+from .validation import FLOATS, validate_on_grid, validate_training
 
-_FLOATS = [np.float64, np.float32]
 _FirstStage = tuple[list[np.ndarray], np.ndarray | None, float | None]
 
 
@@ -84,7 +84,7 @@ class FPCA(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: ArrayLike, y: None = None) -> np.ndarray:
         """Learn the eigenfunctions of ``X``, and return its (n, J) scores."""
-        images = validate_data(self, X, allow_nd=True, dtype=_FLOATS, ensure_min_samples=2)
+        images = validate_training(self, X)
         if images.ndim > 4:
             raise ValueError(f"Expected a grid of one to three axes, got {images.shape[1:]}.")
         if self.svd_solver not in SOLVERS:
@@ -111,18 +111,14 @@ class FPCA(TransformerMixin, BaseEstimator):
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Return the (n, J) scores of ``X``, of shape ``(n, *grid)``."""
         check_is_fitted(self)
-        images = validate_data(self, X, allow_nd=True, dtype=_FLOATS, reset=False)
-        if images.shape[1:] != self.mean_.shape:
-            raise ValueError(
-                f"X is on a grid of {images.shape[1:]}, but the fit was on {self.mean_.shape}."
-            )
+        images = validate_on_grid(self, X, self.mean_.shape)
         scores = self.basis_.project(self._cores(self._smooth(images))) / np.sqrt(self.mean_.size)
         return scores.astype(images.dtype)
 
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
         """Return the ``(n, *grid)`` functions that have the (n, J) scores ``X``."""
         check_is_fitted(self)
-        scores = check_array(X, dtype=_FLOATS)
+        scores = check_array(X, dtype=FLOATS)
         if scores.shape[1] != self.n_components_:
             raise ValueError(f"Expected {self.n_components_} scores a row, got {scores.shape[1]}.")
         functions = self._expand((scores @ self.basis_.axes).astype(scores.dtype))

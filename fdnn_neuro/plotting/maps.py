@@ -18,8 +18,8 @@ from .slices import (
     draw_slice,
     is_synthetic,
     limits,
+    read_map,
     signed_layer,
-    unpack,
 )
 from .style import margins, prepare, styled
 
@@ -57,10 +57,10 @@ def plot_group_means(
     -------
     Figure
     """
-    means = [unpack(maps[name])[0] for name in ("mean_negative", "mean_positive")]
-    span = limits(np.array(means)[:, unpack(maps["mask"])[0] > 0])
+    means = [read_map(maps[name])[0] for name in ("mean_negative", "mean_positive")]
+    span = limits(np.array(means)[:, read_map(maps["mask"])[0] > 0])
     layers = [Layer(str(n), m, unit, "cividis", span) for n, m in zip(classes, means, strict=True)]
-    difference = unpack(maps["difference"])[0]
+    difference = read_map(maps["difference"])[0]
     layers.append(signed_layer(f"{classes[1]} − {classes[0]}", difference, "Difference"))
     if pattern:
         layers.append(_pattern_layer(maps, pattern))
@@ -92,7 +92,7 @@ def plot_pattern(
     -------
     Figure
     """
-    stability = unpack(maps[f"stability_{name}"])[0]
+    stability = read_map(maps[f"stability_{name}"])[0]
     layers = [
         _pattern_layer(maps, name),
         Layer("Stability", stability, "Splits that agree", "viridis", (0.5, 1)),
@@ -150,10 +150,10 @@ def plot_attribution(
     -------
     Figure
     """
-    (mask, grid), (scan, _), (mean, _) = (unpack(maps[name]) for name in ("mask", "scan", "mean"))
+    (mask, grid), (scan, _), (mean, _) = (read_map(maps[name]) for name in ("mask", "scan", "mean"))
     change, evidence = (
         smooth(np.where(mask, values, np.nan), ATTRIBUTION_FWHM, grid.spacing)
-        for values in (scan - mean, 1000 * unpack(maps["attribution"])[0])
+        for values in (scan - mean, 1000 * read_map(maps["attribution"])[0])
     )
     layers = [
         Layer("This scan", scan, "Intensity", "cividis", limits(scan[mask > 0])),
@@ -186,11 +186,11 @@ def plot_scans(
     -------
     Figure
     """
-    mask, grid = unpack(mask_img)
+    mask, grid = read_map(mask_img)
     mask = mask > 0
     names = ["slice"] if grid.is_flat else [central_slice(mask, grid, axis) for axis in range(3)]
     slices = resolve_views(names, grid, mask)
-    volumes = [unpack(image)[0] for image in images.values()]
+    volumes = [read_map(image)[0] for image in images.values()]
     n_columns = min(len(images), 7)
     n_rows = -(-len(images) // n_columns)
     height = n_rows * (len(slices) * PANEL_INCHES + 0.25) + 0.2
@@ -212,4 +212,4 @@ def plot_scans(
 
 
 def _pattern_layer(maps: Mapping[str, nib.Nifti1Image], name: str) -> Layer:
-    return signed_layer("Pattern", unpack(maps[f"pattern_{name}"])[0], "Change per SD")
+    return signed_layer("Pattern", read_map(maps[f"pattern_{name}"])[0], "Change per SD")

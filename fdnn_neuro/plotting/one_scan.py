@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.special import expit
 
-from .slices import is_synthetic, unpack
+from .slices import is_synthetic, read_map
 from .style import GREY, margins, prepare, styled
 
 # The two ends of the colour map in which attributions are drawn.
@@ -76,7 +76,7 @@ def plot_slice_evidence(
     -------
     Figure
     """
-    values, grid = unpack(attribution)
+    values, grid = read_map(attribution)
     totals = values.sum(axis=(0, 1))
     figure = prepare(figure, 3.4, 5, synthetic=is_synthetic(attribution))
     axes = figure.subplots(gridspec_kw=margins(figure, 0.7, 0.2, 0.8, 0.15))

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .slices import edges, is_synthetic, unpack
+from .slices import edges, is_synthetic, read_map
 from .style import FDNN_COLOUR, GREY, margins, model_colours, model_name, prepare, styled
 
 
@@ -82,10 +82,10 @@ def plot_slice_profile(
 
 def _draw_outline(axes: Axes, maps: Mapping[str, nib.Nifti1Image], up: int) -> None:
     """Draw the brain from the side (from above, for slices along x), with axis ``up`` upright."""
-    _, grid = unpack(maps["mask"])
+    _, grid = read_map(maps["mask"])
     through = 2 if up == 0 else 0
     across = 3 - up - through
-    mean = np.nan_to_num(unpack(maps["mean_negative"])[0] + unpack(maps["mean_positive"])[0])
+    mean = np.nan_to_num(read_map(maps["mean_negative"])[0] + read_map(maps["mean_positive"])[0])
     extent = (*edges(grid, across), *edges(grid, up))
     middle = np.abs(grid.positions(through) - 6).argmin()  # beside the fissure, not in it
     axes.imshow(
@@ -107,7 +107,7 @@ def _draw_outline(axes: Axes, maps: Mapping[str, nib.Nifti1Image], up: int) -> N
     draw_shadow(mean != 0, GREY)
     if (
         "planted_deficit" in maps
-        and (planted := np.nan_to_num(unpack(maps["planted_deficit"])[0])).any()
+        and (planted := np.nan_to_num(read_map(maps["planted_deficit"])[0])).any()
     ):
         draw_shadow(planted > planted.max() / 2, "#009E73")
         axes.plot([], [], c="#009E73", lw=1.2, label="Planted deficit (half of its peak)")

@@ -28,7 +28,7 @@ class Layer(NamedTuple):
     limits: tuple[float, float]
 
 
-def unpack(image: nib.Nifti1Image) -> tuple[np.ndarray, Grid]:
+def read_map(image: nib.Nifti1Image) -> tuple[np.ndarray, Grid]:
     """Return the values and the grid of one of a study's maps."""
     scan = open_scan(image, "map")
     return scan.read(), scan.grid
@@ -52,7 +52,7 @@ def draw_layers(
     figure: Figure | None,
 ) -> Figure:
     """Draw a row for each layer and a column for each slice; or for one slice, a single row."""
-    mask, grid = unpack(mask_img)
+    mask, grid = read_map(mask_img)
     mask = mask > 0
     slices = resolve_views(views, grid, mask)
     if any(view.cut(mask).ndim != 2 for view in slices):
@@ -81,19 +81,11 @@ def draw_layers(
         sharing = panels[list(rows), -1]
         first, last = (axes.get_position(original=True) for axes in sharing[[0, -1]])
         if in_a_row:
-            box = (
-                first.x0 + 0.2 / width,
-                0.62 / height,
-                last.x1 - first.x0 - 0.4 / width,
-                0.09 / height,
-            )
+            length = last.x1 - first.x0 - 0.4 / width
+            box = first.x0 + 0.2 / width, 0.62 / height, length, 0.09 / height
         else:
-            box = (
-                1 - 0.85 / width,
-                last.y0 + 0.25 / height,
-                0.09 / width,
-                first.y1 - last.y0 - 0.4 / height,
-            )
+            length = first.y1 - last.y0 - 0.4 / height
+            box = 1 - 0.85 / width, last.y0 + 0.25 / height, 0.09 / width, length
         bar, direction = figure.add_axes(box), "horizontal" if in_a_row else "vertical"
         figure.colorbar(sharing[0].images[0], bar, orientation=direction, label=unit)
         bar.locator_params(nbins=3)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .. import plotting
-from ..plotting.slices import unpack
+from ..plotting.slices import read_map
 from .document import Report
 from .rendering import embed, render
 
@@ -35,7 +35,7 @@ def render_scan(account: Mapping[str, Any]) -> Report:
             plotting.plot_standing, *standing, synthetic=account["synthetic"]
         )
         figures["attribution"] = embed(plotting.plot_attribution, maps)
-        mask, grid = unpack(maps["mask"])
+        mask, grid = read_map(maps["mask"])
         if grid.in_mm and mask.any(axis=(0, 1)).sum() > 1:
             figures["slices"] = embed(plotting.plot_slice_evidence, maps["attribution"], classes)
     return Report(render("scan.html", figures=figures, **account), [account["image"]])

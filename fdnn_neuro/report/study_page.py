@@ -10,7 +10,7 @@ from .. import plotting
 from ..imaging.people import person_weights
 from ..imaging.views import resolve_views
 from ..plotting.profile import slices_along
-from ..plotting.slices import Layer, cuts_through_peak, limits, signed_layer, unpack
+from ..plotting.slices import Layer, cuts_through_peak, limits, read_map, signed_layer
 from . import wording
 from .document import Report
 from .pages import check_context
@@ -55,7 +55,7 @@ class _Page:
         self.stamp = {"synthetic": study["run"]["synthetic"]}
         self.unit = wording.unit(study["run"]["settings"])
         self.predictions = dict(iter(study["predictions"].groupby("view")))
-        mask, self.grid = unpack(self.maps["mask"])
+        mask, self.grid = read_map(self.maps["mask"])
         self.mask = mask > 0
 
     def means(self, views: list[str], **options: Any) -> dict[str, Any]:
@@ -90,21 +90,19 @@ class _Page:
         if len(names) > 1:
             profile = embed(plotting.plot_slice_profile, self.study["scores"], self.maps, axis)
             for own in slices:  # how far down the figure each lies
-                height = np.interp(
-                    own["scores"][0]["position_mm"], profile["limits"], profile["panel"]
-                )
+                position = own["scores"][0]["position_mm"]
+                height = np.interp(position, profile["limits"], profile["panel"])
                 own["top"] = 100 * (1 - height)
         best = np.argmax([own["scores"][0]["balanced_accuracy"] for own in slices])
-        return {"axis": axis, "slices": slices, "profile": profile, "first": best} | self._places(
-            key
-        )
+        browser = {"axis": axis, "slices": slices, "profile": profile, "first": best}
+        return browser | self._places(key)
 
     def solid(self, name: str) -> dict[str, Any]:
         """Return the section of the volume, a slab or a 2D image."""
         (view,) = resolve_views(name, self.grid, self.mask)
         inside = np.zeros_like(self.mask)
         inside[view.box] = self.mask[view.box]
-        pattern = unpack(self.maps[f"pattern_{view.map_name}"])[0]
+        pattern = read_map(self.maps[f"pattern_{view.map_name}"])[0]
         where = self.maps, view.map_name, cuts_through_peak(pattern, inside, self.grid)
         judged = self.predictions[name], self.classes, name
         return (
@@ -149,7 +147,9 @@ class _Page:
         return {"peaks": _rows(self.study["peaks"], "map", key), "regions": regions}
 
     def _viewer(self, pattern: np.ndarray) -> dict[str, Any]:
-        mean, difference = (unpack(self.maps[name])[0] for name in ("mean_negative", "difference"))
+        mean, difference = (
+            read_map(self.maps[name])[0] for name in ("mean_negative", "difference")
+        )
         mean = mean + difference / 2
         layers = [
             Layer("Mean", mean, self.unit, "gray", limits(mean[self.mask])),

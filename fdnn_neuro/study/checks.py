@@ -1,5 +1,6 @@
 """Describe a cohort and its faults, before any training."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from ..imaging import Cohort, PETMasker
 from ..imaging.gaps import find_gaps, uneven_gaps
 from ..imaging.masker import open_in_space
 from ..imaging.preprocessing import Reading, read_volumes
+from ..imaging.problems import refuse
 from ..imaging.quality import measure_scans
 from ..imaging.scans import SYNTHETIC_MARK, Scan
 from ..imaging.space import Space
@@ -95,13 +97,22 @@ def check_cohort(cohort: Cohort, *, progress: bool = True, **preprocessing: Any)
     """
     masker = PETMasker(**preprocessing)
     scans, space = open_in_space(cohort.imgs, masker)
-    return inspect(cohort, scans, read_volumes(scans, space, masker.n_jobs, progress), space)
+    reading = read_volumes(scans, space, masker.n_jobs, progress)
+    return check_reading(cohort, scans, reading, space)
 
 
-def inspect(cohort: Cohort, headers: list[Scan], reading: Reading, space: Space) -> CohortCheck:
+def enforce(check: CohortCheck) -> None:
+    """Before training, refuse a cohort with problems, and warn of its flagged scans."""
+    refuse(check.problems)
+    if len(check.flagged):
+        listed = "".join(f"\n  {s['subject']}: {s['flags']}" for _, s in check.flagged.iterrows())
+        warnings.warn(f"These scans are flagged, and stay in the cohort:{listed}", stacklevel=3)
+
+
+def check_reading(cohort: Cohort, scans: list[Scan], reading: Reading, space: Space) -> CohortCheck:
     """Check a cohort that is already in memory."""
     volumes, references, misplaced = reading
-    is_synthetic = any(scan.is_synthetic for scan in headers)
+    is_synthetic = any(scan.is_synthetic for scan in scans)
     subjects, labels = np.asarray(cohort.subjects), np.asarray(cohort.labels)
     names = cohort.table["image"].tolist()
     measures, pairs = measure_scans(volumes, subjects, space)
@@ -121,7 +132,7 @@ def inspect(cohort: Cohort, headers: list[Scan], reading: Reading, space: Space)
                 f"Subjects {subjects[first]} and {subjects[second]} have the same image "
                 f"({names[first]} and {names[second]}). Remove the wrong row."
             )
-    scans = pd.DataFrame(
+    table = pd.DataFrame(
         {
             "subject": subjects,
             "image": names,
@@ -134,11 +145,11 @@ def inspect(cohort: Cohort, headers: list[Scan], reading: Reading, space: Space)
     )
     return CohortCheck(
         classes=_class_table(cohort),
-        scans=scans,
+        scans=table,
         left_out=cohort.left_out,
         notes=_notes(cohort, volumes, space),
         problems=problems,
-        thumbnails=_thumbnails(scans, volumes, space),
+        thumbnails=_thumbnails(table, volumes, space),
         mask_img=space.grid.to_image(space.mask, SYNTHETIC_MARK * is_synthetic),
         is_synthetic=is_synthetic,
         source=str(cohort.source) if cohort.source else None,

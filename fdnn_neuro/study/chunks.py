@@ -18,7 +18,7 @@ from ..classifiers.ensemble import Problem, fit_ensembles
 from ..classifiers.recipe import Recipe
 from ..network import resolve_device
 from ..storage import staged
-from .models import Outcome
+from .outcomes import Outcome
 
 # Training rows in one chunk, over all its classifiers.
 _ROWS_PER_CHUNK = {"cpu": 12_000, "cuda": 200_000}

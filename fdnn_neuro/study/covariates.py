@@ -1,7 +1,6 @@
 """Age, sex and site: as a model of their own, and as something to take out of the images."""
 
 from collections.abc import Iterable
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -9,13 +8,14 @@ import pandas as pd
 COVARIATES = ("age", "sex", "site")
 
 
-def choose_covariates(
-    table: pd.DataFrame, names: Literal[True] | str | Iterable[str]
-) -> pd.DataFrame:
-    """Return the named columns, or for True those of age, sex and site that vary."""
-    varying = [name for name in COVARIATES if name in table and table[name].nunique() > 1]
-    if names is True:
-        return table[varying]
+def varying_covariates(table: pd.DataFrame) -> pd.DataFrame:
+    """Return those of age, sex and site that the table has, and that vary."""
+    return table[[name for name in COVARIATES if name in table and table[name].nunique() > 1]]
+
+
+def choose_covariates(table: pd.DataFrame, names: str | Iterable[str]) -> pd.DataFrame:
+    """Return the named covariates, refusing any that cannot be adjusted for."""
+    varying = list(varying_covariates(table))
     wanted = [names] if isinstance(names, str) else list(dict.fromkeys(names))
     if absent := [name for name in wanted if name not in varying]:
         raise ValueError(

@@ -27,7 +27,7 @@ from ..imaging.views import View, cut_in_waves
 from .chunks import Block, network_outcomes
 from .covariates import design_matrix, regress_out
 from .folds import Fold
-from .models import Outcome, ViewData, fit_and_test
+from .outcomes import Outcome, ViewData, fit_and_test
 
 # Each model's outcome on each fold.
 ViewOutcomes = dict[str, list[Outcome]]
@@ -126,10 +126,8 @@ class CrossValidation:
             data, trains = ViewData(seen, view.cut(self.mask)), [fold.train for fold in folds]
             all_scores = scores_by_fold(seen, trains, self.recipe.n_components, self.recipe.seed)
             for fold, scores in zip(folds, all_scores, strict=True):
-                codes, people = (
-                    self.labellings[:, fold.train],
-                    number_people(self.people[fold.train]),
-                )
+                codes = self.labellings[:, fold.train]
+                people = number_people(self.people[fold.train])
                 scaler = ScoreScaler.fit(scores[fold.train])
                 train, test = (scaler(scores[side]) for side in fold)
                 blocks.append(Block(train, test, scaler.spreads, people, codes))

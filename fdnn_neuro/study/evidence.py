@@ -16,7 +16,7 @@ from ..imaging.people import person_weights
 from ..imaging.resampling import resample
 from ..imaging.space import Space
 from ..imaging.views import View, cut_in_waves
-from .tables import Scorer
+from .scoring import Scorer
 
 N_EIGENIMAGES = 3
 

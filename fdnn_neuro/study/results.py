@@ -4,7 +4,6 @@ import json
 import os
 import re
 import textwrap
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,8 +13,6 @@ import pandas as pd
 
 from ..report import Report, headline, render_study
 from ..storage import (
-    check_not_input,
-    check_not_locked,
     read_archive,
     staged,
     write_archive,
@@ -23,12 +20,8 @@ from ..storage import (
 )
 from .checks import CohortCheck
 from .folds import Fold
-from .provenance import PACKAGE
+from .outputs import ARCHIVE, TABLES, check_destination, earlier_outputs, output_names
 from .study_file import FORMAT_VERSION, pack, unpack
-
-_TABLES = ("scores", "predictions", "comparisons", "best_slice", "peaks", "regions")
-_USUAL_MAPS = ("mask", "mean_negative", "mean_positive", "difference")
-_ARCHIVE = "study.fdnn"
 
 
 @dataclass(eq=False, repr=False)
@@ -88,15 +81,15 @@ class Study:
         that no study wrote, is never replaced.
         """
         folder = Path(folder)
-        tables = [name for name in _TABLES if len(getattr(self, name))]
-        outputs = _outputs(tables, self.maps)
+        tables = [name for name in TABLES if len(getattr(self, name))]
+        outputs = output_names(tables, self.maps)
         check_destination(folder, [entry["name"] for entry in self.run["inputs"]], outputs)
-        stale = _earlier_outputs(folder) - set(outputs)
+        stale = earlier_outputs(folder) - set(outputs)
         with staged(folder) as staging:
             record = json.dumps(self.run | {"outputs": outputs}, indent=2, ensure_ascii=False)
             (staging / "run.json").write_text(record, encoding="utf-8")
             (staging / "report.html").write_text(str(self.generate_report()), encoding="utf-8")
-            write_archive(staging / _ARCHIVE, "study", FORMAT_VERSION, pack(self._as_mapping()))
+            write_archive(staging / ARCHIVE, "study", FORMAT_VERSION, pack(self._as_mapping()))
             for name in tables:
                 write_table(getattr(self, name), staging / f"{name}.tsv")
             (staging / "maps").mkdir()
@@ -132,37 +125,5 @@ def load_study(path: str | os.PathLike) -> Study:
         parts["folds"] = [Fold(*sides) for sides in parts["folds"]]
         return Study(**parts)
 
-    file = Path(path, _ARCHIVE) if Path(path).is_dir() else path
+    file = Path(path, ARCHIVE) if Path(path).is_dir() else path
     return read_archive(file, "study", FORMAT_VERSION, build)
-
-
-def _outputs(tables: Iterable[str], maps: Iterable[str]) -> list[str]:
-    files = ["run.json", "report.html", _ARCHIVE, *(f"{name}.tsv" for name in tables)]
-    return files + [f"maps/{name}.nii.gz" for name in maps]
-
-
-def _earlier_outputs(folder: Path) -> set[str]:
-    """Return the files that an earlier study says it wrote here."""
-    try:
-        record = json.loads((folder / "run.json").read_bytes())
-        listed = record["outputs"] if record["created_by"] == PACKAGE else []
-    except (OSError, ValueError, KeyError, TypeError):
-        return set()
-    return {name for name in listed if re.fullmatch(r"(maps/)?\w[\w.+-]*", name)}
-
-
-def check_destination(
-    folder: Path, inputs: Iterable[object], outputs: list[str] | None = None
-) -> None:
-    """Refuse a folder that cannot be written, or where a study would replace others' files."""
-    earlier, outputs = _earlier_outputs(folder), outputs or _outputs(_TABLES, _USUAL_MAPS)
-    check_not_input([folder / name for name in earlier.union(outputs)], inputs)
-    for name in outputs:
-        if (folder / name).exists() and name not in earlier:
-            raise FileExistsError(
-                f"{folder / name}: exists, and no study wrote it. Use another folder."
-            )
-    check_not_locked(folder / name for name in earlier)
-    nearest = next(place for place in (folder / "maps" / "_").absolute().parents if place.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise PermissionError(f"{nearest}: is not a folder that can be written. Use another.")

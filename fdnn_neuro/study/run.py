@@ -1,7 +1,6 @@
 """The study, from a cohort to its tables."""
 
 import os
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from numbers import Integral
@@ -22,19 +21,18 @@ from ..imaging.gaps import complete_in_place
 from ..imaging.masker import open_in_space
 from ..imaging.memory import Allocator
 from ..imaging.preprocessing import read_volumes
-from ..imaging.problems import refuse
 from ..imaging.progress import progress_bar
 from ..imaging.scans import SYNTHETIC_MARK, ImageLike
 from ..imaging.views import View, resolve_views
-from .checks import inspect
-from .covariates import choose_covariates
+from .checks import check_reading, enforce
+from .covariates import choose_covariates, varying_covariates
 from .crossvalidation import CrossValidation, ViewOutcomes, fit_repairs
 from .evidence import cohort_maps, evidence_maps, evidence_tables
 from .folds import check_design, make_folds, permute_labels
 from .models import resolve_models
 from .provenance import describe_run
 from .results import Study
-from .tables import VARIANCE_INFLATION, Scorer
+from .scoring import VARIANCE_INFLATION, Scorer
 
 DEFAULT_PERMUTATIONS = 99
 MAX_PERMUTATIONS = 100_000
@@ -142,13 +140,10 @@ def run_study(
     labellings = permute_labels(codes, people, folds, n_permutations, seed)
 
     reading = read_volumes(scans, space, n_jobs, progress, allocator)
-    volumes, check = reading.volumes, inspect(cohort, scans, reading, space)
-    refuse(check.problems)
-    if len(check.flagged):
-        listed = "".join(f"\n  {s['subject']}: {s['flags']}" for _, s in check.flagged.iterrows())
-        warnings.warn(f"These scans are flagged, and stay in the study:{listed}", stacklevel=2)
+    volumes, check = reading.volumes, check_reading(cohort, scans, reading, space)
+    enforce(check)
 
-    covariates = choose_covariates(cohort.table, True)
+    covariates = varying_covariates(cohort.table)
     validation = CrossValidation(
         volumes=volumes,
         mask=space.mask,

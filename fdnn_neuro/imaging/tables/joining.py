@@ -63,9 +63,8 @@ class Joiner:
             files = [file for file in files if file_tracer(file) in ("", wanted)]
             if not files:
                 return [row | {"reason": f"no file of tracer {wanted}"}]
-        return list(
-            _one_file_per_session(row, files, insist_on_space=not self.pattern and not row["image"])
-        )
+        insist_on_space = not self.pattern and not row["image"]
+        return list(_one_file_per_session(row, files, insist_on_space))
 
     def _candidates(self, row: Row) -> list[Path]:
         typed, root = row["image"].replace("\\", "/"), self._folder.root

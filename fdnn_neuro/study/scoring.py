@@ -13,7 +13,7 @@ from ..imaging.views import View
 from . import metrics
 from .crossvalidation import ViewOutcomes
 from .folds import Fold
-from .models import Outcome
+from .outcomes import Outcome
 
 # Folds share training people, so a cross-validated estimate varies more than one from as many
 # independent tests. Intervals are computed as if there were this many times fewer people.

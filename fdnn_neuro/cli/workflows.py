@@ -1,18 +1,66 @@
-"""From a cohort to a model's file, and from that file to a folder of predictions."""
+"""What each command does with files: check the destination, do the work, and write it."""
 
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
+import click
 import pandas as pd
+from joblib import parallel_config
 
-from ..imaging import Cohort
+from ..decoder import FDNNDecoder, load_model
+from ..imaging import Cohort, PETMasker
 from ..imaging.filenames import stem
 from ..imaging.progress import progress_bar
 from ..report.document import check_replaceable
 from ..storage import check_not_input, staged, write_table
-from .estimator import FDNNDecoder, load_model
+from ..study import CohortCheck, Study, check_cohort, run_study
+from ..study.checks import enforce
+from ..study.outputs import check_destination
+
+
+def check_and_save(cohort: Cohort, folder: Path | None, **preprocessing: Any) -> CohortCheck:
+    """Check a cohort, and write ``check.html`` if there is a folder for it."""
+    if folder:
+        check_replaceable(folder / "check.html")
+    check = check_cohort(cohort, **preprocessing)
+    if folder:
+        check.generate_report().save_as_html(folder / "check.html")
+    return check
+
+
+def study_and_save(cohort: Cohort, folder: Path, views: Sequence[str], **settings: Any) -> Study:
+    """Run a study and write its files. After an interruption, the same call resumes."""
+    files = [settings.get(name) for name in ("mask", "reference", "atlas", "atlas_names")]
+    check_destination(folder, [cohort.source, *cohort.imgs, *files])
+    if names := settings.pop("atlas_names"):
+        if not settings["atlas"]:
+            raise click.UsageError("--atlas-names needs --atlas.")
+        settings["atlas"] = (settings["atlas"], names)
+    cache = folder / ".unfinished"
+    with _cluster(settings.pop("scheduler")):
+        study = run_study(cohort, views or None, cache_dir=cache, **settings)
+    click.echo("Writing the report", err=True)
+    study.save(folder)
+    shutil.rmtree(cache, ignore_errors=True)
+    return study
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[None]:
+    """Send joblib's work to a Dask scheduler, if there is an address."""
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise click.UsageError("--scheduler needs Dask. Install the extra named dask.") from None
+    with Client(address), parallel_config(backend="dask"):
+        yield
 
 
 def fit_and_save(cohort: Cohort, path: Path, prior: float, **parameters: Any) -> None:
@@ -23,6 +71,8 @@ def fit_and_save(cohort: Cohort, path: Path, prior: float, **parameters: Any) ->
             load_model(path)
         except ValueError:
             raise FileExistsError(f"{path}: exists, and is no model. Use another name.") from None
+    shared = parameters.keys() & PETMasker().get_params()
+    enforce(check_cohort(cohort, **{name: parameters[name] for name in shared}))
     priors = dict(zip(cohort.classes, (1 - prior, prior), strict=True))
     decoder = FDNNDecoder(positive=cohort.classes[1], priors=priors, **parameters)
     decoder.fit(cohort.imgs, cohort.labels, cohort.subjects).save(path)

@@ -1,0 +1,5 @@
+"""The ``fdnn-neuro`` command."""
+
+from .commands import main
+
+__all__ = ["main"]

@@ -1,0 +1,142 @@
+"""The commands. Heavy imports wait inside them, so ``--help`` is instant."""
+
+import io
+import sys
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from .options import folder_option, input_options, study_options, training_options
+
+if TYPE_CHECKING:
+    from ..imaging import Cohort
+
+_TABLE_OPTIONS = "table images label classes columns tracer level visit pattern scans drop_changed"
+
+
+class _Commands(click.Group):
+    """Turns refusals and warnings into messages without a traceback."""
+
+    def main(self, *args: Any, **options: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a name's letters
+            sys.stdout.reconfigure(errors="backslashreplace")
+        # On Windows click expands wildcards, even quoted ones, which would spoil --pattern.
+        return super().main(*args, windows_expand_args=sys.argv[1:2] == ["predict"], **options)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: click.echo(
+                f"Warning: {message}", err=True
+            )
+            try:
+                return super().invoke(ctx)
+            except (ValueError, OSError) as error:
+                raise click.ClickException(str(error)) from None
+            except MemoryError:
+                raise click.ClickException("Out of memory. Use fewer or coarser scans.") from None
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "show_default": True,
+        "max_content_width": 100,
+    },
+)
+@click.version_option(package_name="fdnn-neuro")
+def main() -> None:
+    """Classify PET slices and volumes with a functional deep neural network.
+
+    For research use; not a medical device.
+    """
+
+
+@main.command()
+@study_options
+def demo(**options: Any) -> None:
+    """Run the study on a synthetic cohort of 79 AD and 45 EMCI scans."""
+    from ..datasets import make_pet_cohort
+
+    _run(make_pet_cohort(progress=True), **options)
+
+
+@main.command()
+@input_options
+@folder_option("Also write check.html there, with thumbnails.", required=False)
+def check(out: Path | None, **options: Any) -> None:
+    """Describe the cohort in TABLE and flag faulty scans, without training."""
+    from .workflows import check_and_save
+
+    result = check_and_save(_load(options), out, **options)
+    click.echo(result)
+    if out:
+        click.echo(f"Report: {out / 'check.html'}")
+    if result.problems:
+        raise click.ClickException("\n".join(result.problems))
+
+
+@main.command()
+@input_options
+@study_options
+def study(**options: Any) -> None:
+    """Cross-validate each view of the cohort in TABLE, and write the report."""
+    cohort = _load(options)
+    click.echo(f"{str(cohort).strip('<>')}. Positive class: {cohort.classes[1]}.")
+    _run(cohort, **options)
+
+
+@main.command()
+@input_options
+@click.option("--view", metavar="VIEW", help="One slice or slab, in mm.  [default: the volume]")
+@click.option(
+    "--prior",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.5,
+    metavar="SHARE",
+    help="Share of the positive class among the people to be tested.",
+)
+@training_options
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    required=True,
+    metavar="MODEL",
+    help="File for the model.",
+)
+def fit(out: Path, **options: Any) -> None:
+    """Train a model on the whole cohort in TABLE, and save it."""
+    from .workflows import fit_and_save
+
+    cohort = _load(options)
+    fit_and_save(cohort, out, **options)
+    click.echo(f"{str(cohort).strip('<>')}.\nModel: {out}")
+
+
+@main.command()
+@click.argument("model", type=click.Path(path_type=Path))
+@click.argument("images", nargs=-1, required=True, metavar="IMAGE...")
+@folder_option("Folder for predictions.tsv and a page for each scan.")
+def predict(model: Path, images: tuple[str, ...], out: Path) -> None:
+    """Classify each IMAGE with MODEL. For research use only."""
+    from .workflows import predict_and_save
+
+    for row in predict_and_save(model, images, out).itertuples():
+        result = f"{row.predicted}; probability of {row.probability_of} {row.probability:.2f}"
+        click.echo(f"{row.image}: {f'no label; {row.flag}' if row.flag else result}")
+    click.echo(f"Table and pages: {out}")
+
+
+def _load(options: dict[str, Any]) -> "Cohort":
+    """Load the cohort, taking the options that concern the table out of ``options``."""
+    from ..imaging import load_cohort
+
+    return load_cohort(**{name: options.pop(name) for name in _TABLE_OPTIONS.split()})
+
+
+def _run(cohort: "Cohort", out: Path, **options: Any) -> None:
+    from .workflows import study_and_save
+
+    click.echo(f"{study_and_save(cohort, out, **options)}\nReport: {out / 'report.html'}")

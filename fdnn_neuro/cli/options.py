@@ -1,0 +1,123 @@
+"""Options that several commands share. Their names in Python are those of the API's parameters."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+
+def _options(*decorators: Callable) -> Callable:
+    def apply(command: Callable) -> Callable:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def _parse_columns(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in pair for pair in pairs):
+        raise click.BadParameter("write it as ROLE=NAME, such as subject=PatientNo.")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+def folder_option(text: str, required: bool = True) -> Callable:
+    """Return ``--out DIR`` with this help."""
+    kind = click.Path(file_okay=False, path_type=Path)
+    return click.option("--out", type=kind, required=required, metavar="DIR", help=text)
+
+
+input_options = _options(
+    click.argument("table", type=click.Path(path_type=Path)),
+    click.option("--images", metavar="DIR", help="Folder of images.  [default: the table's]"),
+    click.option("--label", metavar="COLUMN", help="Column of labels."),
+    click.option("--classes", nargs=2, metavar="NEGATIVE POSITIVE", help="Labels to compare."),
+    click.option(
+        "--column",
+        "columns",
+        multiple=True,
+        metavar="ROLE=NAME",
+        callback=_parse_columns,
+        help="Column for subject, image, image_id, visit, date, tracer, age, sex or site.",
+    ),
+    click.option("--tracer", help="Keep this tracer, such as FDG."),
+    click.option("--level", help="Keep the ADNI processing level that holds this text."),
+    click.option("--visit", help="Keep this visit or session."),
+    click.option("--pattern", help='Keep files that match this wildcard, such as "sw*".'),
+    click.option(
+        "--scans",
+        type=click.Choice(["all", "first", "last"]),
+        default="all",
+        help="Which of each person's scans to keep.",
+    ),
+    click.option("--drop-changed", is_flag=True, help="Leave out people whose label changes."),
+    click.option("--mask", default="mni", metavar="mni|all|FILE", help="Voxels to analyse."),
+    click.option(
+        "--reference",
+        default="global",
+        metavar="global|pons|none|FILE",
+        help="Region whose mean divides each scan.",
+    ),
+    click.option("--smoothing-fwhm", type=float, metavar="MM", help="Gaussian smoothing."),
+    click.option("--average-frames", is_flag=True, help="Average the frames of dynamic scans."),
+)
+training_options = _options(
+    click.option(
+        "--device", type=click.Choice(["cpu", "cuda", "auto"]), default="cpu", help="For training."
+    ),
+    click.option(
+        "--seed",
+        "random_state",
+        type=click.IntRange(0, 2**32 - 1),
+        default=0,
+        metavar="N",
+        help="Random seed.",
+    ),
+)
+study_options = _options(
+    click.option(
+        "--view",
+        "views",
+        multiple=True,
+        metavar="VIEW",
+        help='z=-12, z=-50:-2, "z=*", volume or paper, in mm; repeatable.  '
+        "[default: each axial slice, and the volume]",
+    ),
+    click.option(
+        "--permutations",
+        "n_permutations",
+        type=click.IntRange(0),
+        metavar="N",
+        help="Test every view with N label shuffles.  [default: 99, on the volume alone]",
+    ),
+    click.option(
+        "--cv",
+        metavar="FOLDS|site",
+        callback=lambda _, __, text: int(text) if text and text.isdigit() else text,
+        help="Number of folds, or leave one site out.  [default: 5 folds, 3 times]",
+    ),
+    click.option(
+        "--model",
+        "models",
+        multiple=True,
+        metavar="NAME",
+        help="Add qda, bayes, centroid, dlda, INDEX-RULE such as rho0-bf, or a class such as "
+        "sklearn.svm.SVC; repeatable.",
+    ),
+    click.option(
+        "--adjust",
+        multiple=True,
+        type=click.Choice(["age", "sex", "site"]),
+        help="Regress this out of the images within each fold; repeatable.",
+    ),
+    click.option("--atlas", metavar="FILE", help="Label image, for a table of regions."),
+    click.option(
+        "--atlas-names",
+        metavar="FILE",
+        help="Table with index and name.  [default: a .csv or .tsv named like the atlas]",
+    ),
+    click.option("--memory-budget", type=float, metavar="GB", help="Beyond this, work from disk."),
+    click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster."),
+    training_options,
+    folder_option("Folder for the report, tables and maps."),
+)

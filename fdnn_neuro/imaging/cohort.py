@@ -56,3 +56,12 @@ class Cohort:
     def __repr__(self) -> str:
         people = len(set(self.subjects))
         return f"<Cohort of {len(self)} scans from {people} people: {tally(self.labels)}>"
+
+
+def require_cohort(cohort: object) -> None:
+    """Refuse images or a table where a cohort belongs."""
+    if not isinstance(cohort, Cohort):
+        raise TypeError(
+            f"Give a Cohort, not a {type(cohort).__name__}. load_cohort makes one from a table's "
+            "file, or from a DataFrame of subject, image and label."
+        )

@@ -29,6 +29,11 @@ def with_subject(path: str, subject: str) -> ScanPath:
     return marked
 
 
+def are_unnamed(subjects: ArrayLike) -> np.ndarray:
+    """Mark the scans that only a row number identifies, since the table has no subject column."""
+    return pd.Series(subjects).astype(str).str.fullmatch(r"row \d+").to_numpy(bool)
+
+
 def people_of(scans: Sequence[Scan], labels: np.ndarray) -> list[str]:
     """Return a name for each scan's person. One name under two labels is taken for two people."""
     people = (_person(scan) or f"image {number}" for number, scan in enumerate(scans))

@@ -13,6 +13,7 @@ UNLIKE_RATIO = 1.8
 UNLIKE_DEVIATIONS = 5
 # Two people's scans are too alike at this share of the first decile of strangers' distances.
 ALIKE_SHARE = 0.3
+ALIKE_FLAG = "perhaps the same person as"
 
 _SAMPLED_VOXELS = 30_000
 _SAMPLED_VALUES = 6_000_000  # in all, unless that leaves too few voxels

@@ -90,6 +90,8 @@ def open_scans(imgs: Images, average_frames: bool = False) -> list[Scan]:
         imgs = [imgs] if average_frames else _unstack(imgs)
     elif isinstance(imgs, np.ndarray) and imgs.ndim == 2 and imgs.dtype.kind in "biuf":
         imgs = [imgs]
+    elif hasattr(imgs, "imgs"):
+        raise TypeError(f"Give the images, as in cohort.imgs, not a {type(imgs).__name__}.")
     scans = settle(
         attempt(open_scan, img, f"image {number}", average_frames)
         for number, img in enumerate(imgs, start=1)
@@ -171,7 +173,7 @@ def _naming(name: str) -> Iterator[None]:
     except Exception as error:
         cause = str(error).partition("\n")[0].rstrip(".")
         raise ValueError(
-            f"{name}: cannot be read as an image ({cause}). Download or export it again."
+            f"{name}: cannot be read as an image ({cause}). If it is one, export it again."
         ) from error
 
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from ..imaging.people import are_unnamed
+from ..imaging.quality import ALIKE_FLAG
 from ..plotting.style import with_minus
 
 
@@ -80,6 +82,7 @@ def headline(study: Mapping[str, Any]) -> list[str]:
             f"{own.min():.2f} to {own.max():.2f}, against {other.min():.2f} to {other.max():.2f} "
             "for a tuned linear model."
         ]
+    sentences += _doubts_about_people(study["check"]["scans"])
     if "covariates" in accuracy:
         alone = accuracy["covariates"].iloc[0]
         sentences.append(f"{join(settings['covariates']).capitalize()} alone reached {alone:.2f}.")
@@ -93,6 +96,16 @@ def headline(study: Mapping[str, Any]) -> list[str]:
             f"{estimate(best, 'balanced_accuracy')}; {place} was picked most often."
         )
     return sentences
+
+
+def _doubts_about_people(scans: pd.DataFrame) -> list[str]:
+    if n_alike := scans["flags"].str.contains(ALIKE_FLAG).sum():
+        cause = f"{n_alike} scans look like another subject's"
+    elif are_unnamed(scans["subject"]).any():
+        cause = "The table has no subject column, so each scan counted as a person"
+    else:
+        return []
+    return [f"{cause}; if anyone is counted twice, the accuracy is too high."]
 
 
 def preprocessing(settings: dict[str, Any]) -> str:

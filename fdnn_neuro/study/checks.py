@@ -10,17 +10,21 @@ import numpy as np
 import pandas as pd
 
 from ..imaging import Cohort, PETMasker
+from ..imaging.cohort import require_cohort
 from ..imaging.gaps import find_gaps, uneven_gaps
 from ..imaging.masker import open_in_space
+from ..imaging.people import are_unnamed
 from ..imaging.preprocessing import Reading, read_volumes
 from ..imaging.problems import refuse
-from ..imaging.quality import measure_scans
+from ..imaging.quality import ALIKE_FLAG, measure_scans
 from ..imaging.scans import SYNTHETIC_MARK, Scan
 from ..imaging.space import Space
+from ..imaging.tables.columns import USUAL_NAMES
 from ..imaging.tables.selection import tally
 from ..report import Report, render_check
 
 _MOST_THUMBNAILS = 12
+_MOST_COLUMNS = 12
 
 
 @dataclass(eq=False, repr=False)
@@ -95,6 +99,7 @@ def check_cohort(cohort: Cohort, *, progress: bool = True, **preprocessing: Any)
     -------
     CohortCheck
     """
+    require_cohort(cohort)
     masker = PETMasker(**preprocessing)
     scans, space = open_in_space(cohort.imgs, masker)
     reading = read_volumes(scans, space, masker.n_jobs, progress)
@@ -124,7 +129,7 @@ def check_reading(cohort: Cohort, scans: list[Scan], reading: Reading, space: Sp
     for row in misplaced:
         flags[row].append("not in MNI space")
     for first, second, identical in pairs.itertuples(index=False):
-        relation = "the same image as" if identical else "perhaps the same person as"
+        relation = "the same image as" if identical else ALIKE_FLAG
         for row, other in ((first, second), (second, first)):
             flags[row].append(f"{relation} {subjects[other]} ({Path(names[other]).name})")
         if identical and subjects[first] != subjects[second]:
@@ -132,6 +137,13 @@ def check_reading(cohort: Cohort, scans: list[Scan], reading: Reading, space: Sp
                 f"Subjects {subjects[first]} and {subjects[second]} have the same image "
                 f"({names[first]} and {names[second]}). Remove the wrong row."
             )
+    alike = pairs.loc[~pairs["identical"], ["first", "second"]].to_numpy(int)
+    for first, second in alike[are_unnamed(subjects)[alike].any(axis=1)][:1]:
+        problems.append(
+            f"The table has no subject column, and scans such as {Path(names[first]).name} and "
+            f"{Path(names[second]).name} look like one person's. Split apart, they would inflate "
+            "the accuracy. Name the column of people with columns (--column subject=NAME)."
+        )
     table = pd.DataFrame(
         {
             "subject": subjects,
@@ -173,7 +185,7 @@ def _class_table(cohort: Cohort) -> pd.DataFrame:
 
 
 def _notes(cohort: Cohort, volumes: np.ndarray, space: Space) -> list[str]:
-    notes = [f"Labels come from the column {cohort.label_column!r}."]
+    notes = _column_notes(cohort)
     if len(cohort.left_out):
         notes.append(f"Rows left out: {tally(cohort.left_out['reason'])}.")
     n_scans = pd.Series(cohort.subjects).value_counts()
@@ -182,7 +194,7 @@ def _notes(cohort: Cohort, volumes: np.ndarray, space: Space) -> list[str]:
             f"People with repeat scans: {np.sum(n_scans > 1)}, with up to {n_scans.max()} each. "
             "A person stays on one side of every split and counts once."
         )
-    if n_scans.index.astype(str).str.fullmatch(r"row \d+").any():
+    if are_unnamed(cohort.subjects).any():
         notes.append(
             "The table has no subject column, so each scan counts as a person. If anyone has "
             "several scans, name that column, or the accuracy will be too high."
@@ -194,6 +206,18 @@ def _notes(cohort: Cohort, volumes: np.ndarray, space: Space) -> list[str]:
             f"{withheld[space.mask].mean():.1%} of the mask is missing more often in one class, or "
             "borders on such voxels. Models could learn the gap, so such voxels are withheld."
         )
+    return notes
+
+
+def _column_notes(cohort: Cohort) -> list[str]:
+    """Say which column played each role, so that one that was not recognised gets noticed."""
+    found = cohort.selection.get("columns")
+    if not found:
+        return []
+    notes = [f"Columns: {', '.join(f'{role} from {name!r}' for role, name in found.items())}."]
+    if unused := [repr(name) for name in cohort.table if name not in USUAL_NAMES]:
+        listed = ", ".join(unused[:_MOST_COLUMNS]) + " and more" * (len(unused) > _MOST_COLUMNS)
+        notes.append(f"Columns not used: {listed}. To use one, give --column ROLE=NAME.")
     return notes
 
 

@@ -20,7 +20,8 @@ def choose_covariates(table: pd.DataFrame, names: str | Iterable[str]) -> pd.Dat
     if absent := [name for name in wanted if name not in varying]:
         raise ValueError(
             f"Cannot adjust for {absent[0]!r}. Of age, sex and site, the table varies in: "
-            f"{', '.join(varying) or 'none'}."
+            f"{', '.join(varying) or 'none'}. If its column has an unusual name, give it with "
+            "columns (--column ROLE=NAME)."
         )
     return table[wanted]
 

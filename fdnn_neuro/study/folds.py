@@ -8,6 +8,7 @@ from sklearn.model_selection import PredefinedSplit, RepeatedStratifiedKFold, ch
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from ..imaging import Cohort
+from ..imaging.cohort import require_cohort
 
 FEWEST_PER_CLASS = 5
 N_FOLDS = 5
@@ -24,6 +25,7 @@ class Fold(NamedTuple):
 
 def check_design(cohort: Cohort) -> None:
     """Refuse a cohort that cannot be cross-validated."""
+    require_cohort(cohort)
     labels, subjects = np.asarray(cohort.labels), np.asarray(cohort.subjects)
     if not len(cohort) == len(labels) == len(subjects) == len(cohort.table):
         raise ValueError("The cohort's imgs, labels, subjects and table differ in length.")

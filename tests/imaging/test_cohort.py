@@ -213,6 +213,8 @@ def visits(folder, column, values, labels=("AD", "AD", "EMCI")):
         ("date", [40940, 40910, 40972]),
         ("visit", ["m12", "m6", "bl"]),
         ("visit", ["ses-M006", "bl", "x"]),
+        ("visit", ["Follow-up", "Baseline", "Baseline"]),
+        ("visit", ["post", "pre", "pre"]),
     ],
 )
 def test_first_and_last_scans(tmp_path, column, values):
@@ -227,9 +229,10 @@ def test_first_and_last_scans(tmp_path, column, values):
         ("date", ["2/1/2012", "1/2/2012", "3/4/2012"], "day, month or year first"),
         ("date", ["2/21/2012", "21/2/2012", "3/4/2012"], "No one spelling"),
         ("date", ["2012-01-01", "soon", "2012-01-01"], "'soon'"),
-        ("date", ["2012-01-01"] * 3, "Subject p1: the dates or visit codes do not say"),
-        ("visit", ["v03", "m12", "bl"], "Subject p1"),
-        ("visit", ["v03", "init", "bl"], "Subject p1"),
+        ("date", ["2012-01-01"] * 3, "do not say which scan is the first.*Subjects: p1"),
+        ("visit", ["v03", "m12", "bl"], "Subjects: p1"),
+        ("visit", ["v03", "init", "bl"], "Subjects: p1"),
+        ("visit", ["followup", "m12", "bl"], "Subjects: p1"),
         ("date", ["20032011", "15032012", "15032012"], "No one spelling"),
         ("date", ["Nov-11", "Mar-12", "Mar-12"], "No one spelling"),
         ("date", ["11-03-20", "12-03-15", "12-03-15"], "day, month or year first"),

@@ -80,9 +80,27 @@ def test_utf8_is_never_taken_for_another_encoding(folder):
     assert "辫焊掂大" in load(folder, CLEAN.replace("AD", "辫焊掂大").replace("EMCI", "CN")).classes
 
 
-def test_an_unreadable_age_is_named(folder):
-    with pytest.warns(UserWarning, match="1 ages are not numbers.*'old'"):
-        assert load(folder, CLEAN.replace("89", "old")).table["age"].count() == 1
+@pytest.mark.parametrize("entry", ["old", "999", "-4"])
+def test_an_entry_that_is_no_age_is_missing_and_named(folder, entry):
+    with pytest.warns(UserWarning, match=f"'{entry}' are no ages"):
+        assert load(folder, CLEAN.replace(",,", f",{entry},")).table["age"].count() == 2
+
+
+@pytest.mark.parametrize("ages", [(858, 1068), (-1.5, 0.5)])
+def test_ages_in_months_or_as_z_scores_are_kept(folder, ages):
+    text = CLEAN.replace("89", str(ages[1])).replace("71.5", str(ages[0]))
+    assert tuple(load(folder, text).table["age"][:2]) == ages
+
+
+@pytest.mark.parametrize("classes", [("sMCI", "pMCI"), ("stable", "converter")])
+def test_those_who_progress_are_the_positive_class(folder, classes):
+    text = CLEAN.replace("EMCI", classes[0]).replace("AD", classes[1])
+    assert load(folder, text).classes == classes
+
+
+def test_a_clinics_column_names(folder):
+    header = "Pat. No,File,Diagnosis,Age at scan,M/F"
+    assert_is_clean(load(folder, CLEAN.replace(",".join(ROWS[0]), header)), folder)
 
 
 def test_a_workbook_with_notes_a_title_and_padded_numbers(folder):
@@ -119,6 +137,7 @@ def test_numeric_labels_beside_a_blank(folder):
     [
         ("", {}, "no header"),
         (CLEAN.replace(",", " "), {}, "no header"),
+        ("Who,Dx,Where\na,AD,b\n", {}, "only the label was recognised among: Who, Dx, Where"),
         (CLEAN.splitlines()[0], {}, "no rows"),
         (CLEAN.replace("71.5", "71,5"), {}, "row 2: has more cells"),
         (CLEAN.replace("71.5", '"71.5'), {}, "quote"),

@@ -2,9 +2,10 @@ from dataclasses import replace
 
 import nibabel as nib
 import numpy as np
+import pandas as pd
 import pytest
 
-from fdnn_neuro import check_cohort, run_study
+from fdnn_neuro import PETMasker, check_cohort, load_cohort, run_study
 from fdnn_neuro.datasets import make_pet_cohort
 
 
@@ -75,3 +76,33 @@ def test_a_study_names_its_flagged_scans(cohort, altered):
     with pytest.warns(UserWarning, match="sub-001: part of the brain is cut off"):
         study = run_study(replace(cohort, imgs=imgs), "z=34", cv=3)
     assert "Flagged scans that are in these results: 1" in str(study.generate_report())
+
+
+def test_repeat_scans_without_a_subject_column_are_refused():
+    phantom = make_pet_cohort(10, 10, n_visits=2, voxel_size=6)
+    table = pd.DataFrame({"Who": phantom.subjects, "image": phantom.imgs, "label": phantom.labels})
+    assert "Columns not used: 'Who'" in str(check_cohort(load_cohort(table)))
+    with pytest.raises(ValueError, match=r"no subject column.*--column subject=NAME"):
+        run_study(load_cohort(table))
+    named = check_cohort(load_cohort(table, columns={"subject": "Who"}))
+    assert not named.problems and "subject from 'Who'" in str(named)
+
+
+def test_the_headline_says_when_people_may_be_counted_twice(study):
+    phantom = make_pet_cohort(10, 10, n_visits=2, voxel_size=6)
+    table = pd.DataFrame({"image": phantom.imgs, "label": phantom.labels})
+    unnamed = run_study(load_cohort(table[::2]), "z=34", cv=2)
+    with pytest.warns(UserWarning, match="perhaps the same person"):
+        numbered = run_study(load_cohort(table.assign(id=range(40))), "z=34", cv=2)
+    assert "no subject column" in " ".join(str(unnamed).split())
+    doubt = f"{len(numbered.check.flagged)} scans look like another subject's"
+    assert doubt in " ".join(str(numbered).split())
+    assert "twice" not in str(study)
+
+
+def test_images_in_place_of_a_cohort_and_the_reverse(cohort):
+    for function in (check_cohort, run_study):
+        with pytest.raises(TypeError, match="load_cohort makes one"):
+            function(cohort.imgs)
+    with pytest.raises(TypeError, match=r"cohort\.imgs"):
+        PETMasker().fit(cohort)

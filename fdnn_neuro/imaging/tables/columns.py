@@ -10,7 +10,8 @@ import pandas as pd
 # The usual names for each role, as ``simplify`` spells them, in order of preference.
 USUAL_NAMES = {
     "subject": "subject subjectid participantid participant ptid patientid patient personid "
-    "person subjid subj sub rid id",
+    "person subjid subj sub rid subjectno subjectnumber subjno participantno participantnumber "
+    "patientno patientnumber patno patid id",
     "image": "image imagepath imagefile img path filepath file filename nifti scan pet",
     "image_id": "imagedataid imageid imageuid scanid",
     "label": "label diagnosis dx group researchgroup class dxbl diagnosissc diagnosisbl",
@@ -19,11 +20,12 @@ USUAL_NAMES = {
     "tracer": "tracer radiotracer trc",
     "description": "description",
     "modality": "modality",
-    "age": "age agebl ageyears",
-    "sex": "sex gender ptgender",
-    "site": "site siteid centre center",
+    "age": "age agebl ageyears ageyrs ageatscan ageatvisit ageatbaseline baselineage",
+    "sex": "sex gender ptgender mf",
+    "site": "site siteid centre center sitename siteno centreid centerid",
 }
 _BLANKS = {"", "n/a", "na", "nan", "null", "#n/a", ".", "?"}
+_OLDEST = 120
 
 
 def tidy(text: str) -> str:
@@ -91,12 +93,15 @@ def whole_number(cell: str) -> str:
 
 
 def parse_ages(cells: pd.Series) -> pd.Series:
-    """Read ages such as "71,5", "89+" and "70 y"; warn of any other text, which is missing."""
+    """Read ages such as "71,5", "89+" and "70 y"; warn of any other entry, which is missing."""
     bare = cells.str.replace(r"^>=?|\s*(\+|[yY]\w*)$", "", regex=True).str.replace(",", ".")
     ages = pd.to_numeric(bare, errors="coerce").astype(float)
+    if 10 <= ages.median() <= _OLDEST:  # years, not months or z-scores; so 999 and −4 are codes
+        ages = ages.where(ages.between(0, _OLDEST))
     if len(unread := cells[ages.isna() & (cells != "")]):
         warnings.warn(
-            f"{len(unread)} ages are not numbers and count as missing, such as {unread.iloc[0]!r}.",
+            f"Entries such as {unread.iloc[0]!r} are no ages, and count as missing "
+            f"({len(unread)} of {len(cells)}).",
             stacklevel=4,
         )
     return ages

@@ -10,8 +10,10 @@ from .columns import label_key
 DEFAULT_CLASSES = ("EMCI", "AD")
 _DIAGNOSES = ("CN", "HC", "NC", "SMC", "EMCI", "MCI", "LMCI", "AD")
 # From healthy to ill. Labels that are not here sort between the two halves, by name.
-_HEALTHIER = "control healthy normal negative no false cn hc nc smc".split()
-_ILLER = "emci mci lmci ad alzheimer dementia patient positive yes true".split()
+_HEALTHIER = "control healthy normal negative no false cn hc nc smc stable nonconverter".split()
+_ILLER = (
+    "emci smci mci lmci pmci converter progressor ad alzheimer dementia patient positive yes true"
+).split()
 
 
 def choose_classes(cells: pd.Series, classes: Sequence[Any] | None, column: str) -> tuple:
@@ -31,8 +33,10 @@ def choose_classes(cells: pd.Series, classes: Sequence[Any] | None, column: str)
         if len(counts) == 2 and not (any(is_unknown) and counts.index.str.endswith("mci").any()):
             return tuple(spellings[key] for key in sorted(counts.index, key=severity))
         if not {label_key(label) for label in DEFAULT_CLASSES} <= set(counts.index):
+            doubt = "which is positive" if len(counts) == 2 else "which to compare"
             raise ValueError(
-                f"Choose two labels with classes (--classes NEGATIVE POSITIVE). {holds}"
+                f"The labels do not say {doubt}. Choose two labels with classes "
+                f"(--classes NEGATIVE POSITIVE). {holds}"
             )
         return DEFAULT_CLASSES
     distinct = {label_key(label) for label in classes}

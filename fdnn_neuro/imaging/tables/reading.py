@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from textwrap import shorten
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ _SEPARATORS = ",\t;|"
 class _Header(NamedTuple):
     place: int
     roles: set[str]
+    cells: list[str]
 
 
 def read_table(table: str | os.PathLike | pd.DataFrame, known: dict[str, str]) -> pd.DataFrame:
@@ -89,7 +91,7 @@ def _read_workbook(path: Path, known: dict[str, str]) -> pd.DataFrame:
         return ([_shown(cell) for cell in row] for row in book[name].iter_rows())
 
     headers = {sheet.title: _find_header(cells(sheet.title), known) for sheet in book.worksheets}
-    labelled = [name for name, (_, roles) in headers.items() if "label" in roles and len(roles) > 1]
+    labelled = [name for name, h in headers.items() if "label" in h.roles and len(h.roles) > 1]
     name, *rivals = labelled or [max(headers, key=lambda name: len(headers[name].roles))]
     if rivals:
         raise ValueError(
@@ -102,18 +104,20 @@ def _read_workbook(path: Path, known: dict[str, str]) -> pd.DataFrame:
 def _find_header(rows: Iterable[list[str]], known: dict[str, str]) -> _Header:
     """Return the one of the first rows that names the most roles."""
     headers = [
-        _Header(place, {known[name] for name in map(simplify, row) if name in known})
+        _Header(place, {known[name] for name in map(simplify, row) if name in known}, row)
         for place, row in enumerate(islice(rows, _HEADER_WITHIN))
     ]
-    return max(headers, key=lambda header: len(header.roles), default=_Header(0, set()))
+    return max(headers, key=lambda header: len(header.roles), default=_Header(0, set(), []))
 
 
 def _require(header: _Header, path: Path) -> int:
     if len(header.roles) < 2:
+        seen = shorten(", ".join(filter(None, header.cells)), 300) or "nothing"
+        known = f"only the {min(header.roles)}" if header.roles else "no column"
         raise ValueError(
-            f"{path}: found no header that names both a label and an image or ID. Use columns "
-            "such as subject, image, label, separated by commas, tabs or semicolons; or name "
-            "yours with label (--label) and columns (--column ROLE=NAME)."
+            f"{path}: found no header that names both a label and an image or ID. In row "
+            f"{header.place + 1}, {known} was recognised among: {seen}. Name yours with label "
+            "(--label) and columns (--column subject=NAME, --column image=NAME)."
         )
     return header.place
 

@@ -7,9 +7,7 @@ from datetime import datetime
 import pandas as pd
 from dateutil import parser
 
-from ..problems import refuse
-
-_EARLY_VISITS = {"sc": -2, "screening": -2, "bl": -1, "baseline": -1}
+_EARLY_VISITS = {"sc": -2, "screening": -2, "bl": -1, "baseline": -1, "pre": -1}
 
 
 def visit_key(visit: object) -> str:
@@ -38,20 +36,18 @@ def pick_scans(rows: pd.DataFrame, which: str, is_adni: bool) -> pd.Series:
             f"first, which changes the {which} scan. Write them as YYYY-MM-DD."
         )
     counts = choice.groupby(repeated["subject"]).sum()
-    refuse(
-        [
-            f"Subject {subject}: the dates or visit codes do not say which scan is the {which}. "
-            "Give each row its own date, or choose with visit (--visit)."
-            for subject in counts.index[counts != 1]
-        ]
-    )
+    if len(unordered := counts.index[counts != 1]):
+        raise ValueError(
+            f"The dates or visit codes do not say which scan is the {which}. Give each row its own "
+            f"date, or choose with visit (--visit). Subjects: {', '.join(unordered)}."
+        )
     keep[choice.index] = choice
     return keep
 
 
 def _visit_order(visits: pd.Series) -> list[float]:
     """Order one person's codes if they are numbers in one series, such as bl, m06, m12."""
-    keys = [visit_key(visit) for visit in visits]
+    keys = [re.sub(r"^(follow.?up|fu|post)$", r"\g<1>1", visit_key(visit)) for visit in visits]
     matches = {key: re.fullmatch(r"(\D*)(\d+)", key) for key in keys if key not in _EARLY_VISITS}
     numbered = {key: match for key, match in matches.items() if match}
     if len(numbered) < len(matches) or len({match[1] for match in numbered.values()}) > 1:

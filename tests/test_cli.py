@@ -107,6 +107,23 @@ def test_fit_then_predict(table, tmp_path):
     assert "is damaged" in invoke("predict", table, scan, "--out", out).stderr
 
 
+def test_predict_tells_models_apart_averages_frames_and_extends_a_shorter_table(table, tmp_path):
+    model, results = tmp_path / "model.fdnn", tmp_path / "predictions.tsv"
+    results.write_text(
+        "image\tpredicted\tprobability\tprobability_of\tflag\tmodel\tpage\n"
+        "a.nii\tAD\t0.9\tAD\t\tm.fdnn\ta.html\n"
+    )
+    scan, dynamic = next((table.parent / "images").iterdir()), tmp_path / "dynamic.nii"
+    nib.concat_images([scan, scan]).to_filename(dynamic)
+    invoke("fit", table, "--out", model)
+    assert "--average-frames" in invoke("predict", model, dynamic, "--out", tmp_path).stderr
+    invoke("predict", model, scan, dynamic, "--average-frames", "--out", tmp_path)
+    saved = pd.read_csv(results, sep="\t")
+    assert saved["probability"][0] == 0.9 and pd.isna(saved["model_sha256"][0])
+    assert saved["probability"][2] == pytest.approx(saved["probability"][1], abs=1e-3)
+    assert saved["model_sha256"][1] == hashlib.sha256(model.read_bytes()).hexdigest()
+
+
 def test_the_table_is_never_overwritten(table, tmp_path):
     (tmp_path / "scores.tsv").write_bytes(table.read_bytes())
     result = invoke("study", tmp_path / "scores.tsv", "--images", table.parent, "--out", tmp_path)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .options import folder_option, input_options, study_options, training_options
+from .options import folder_option, frames_option, input_options, study_options, training_options
 
 if TYPE_CHECKING:
     from ..imaging import Cohort
@@ -57,7 +57,7 @@ def main() -> None:
 @main.command()
 @study_options
 def demo(**options: Any) -> None:
-    """Run the study on a synthetic cohort of 79 AD and 45 EMCI scans."""
+    """Study a synthetic cohort of 79 AD and 45 EMCI scans."""
     from ..datasets import make_pet_cohort
 
     _run(make_pet_cohort(progress=True), **options)
@@ -65,9 +65,9 @@ def demo(**options: Any) -> None:
 
 @main.command()
 @input_options
-@folder_option("Also write check.html there, with thumbnails.", required=False)
+@folder_option("Folder for check.html, which has thumbnails.", required=False)
 def check(out: Path | None, **options: Any) -> None:
-    """Describe the cohort in TABLE and flag faulty scans, without training."""
+    """Describe the cohort in TABLE, and flag faulty scans."""
     from .workflows import check_and_save
 
     result = check_and_save(_load(options), out, **options)
@@ -82,7 +82,7 @@ def check(out: Path | None, **options: Any) -> None:
 @input_options
 @study_options
 def study(**options: Any) -> None:
-    """Cross-validate each view of the cohort in TABLE, and write the report."""
+    """Cross-validate the cohort in TABLE, and write the report."""
     cohort = _load(options)
     click.echo(f"{str(cohort).strip('<>')}. Positive class: {cohort.classes[1]}.")
     _run(cohort, **options)
@@ -118,12 +118,13 @@ def fit(out: Path, **options: Any) -> None:
 @main.command()
 @click.argument("model", type=click.Path(path_type=Path))
 @click.argument("images", nargs=-1, required=True, metavar="IMAGE...")
+@frames_option
 @folder_option("Folder for predictions.tsv and a page for each scan.")
-def predict(model: Path, images: tuple[str, ...], out: Path) -> None:
+def predict(model: Path, images: tuple[str, ...], average_frames: bool, out: Path) -> None:
     """Classify each IMAGE with MODEL. For research use only."""
     from .workflows import predict_and_save
 
-    for row in predict_and_save(model, images, out).itertuples():
+    for row in predict_and_save(model, images, out, average_frames).itertuples():
         result = f"{row.predicted}; probability of {row.probability_of} {row.probability:.2f}"
         click.echo(f"{row.image}: {f'no label; {row.flag}' if row.flag else result}")
     click.echo(f"Table and pages: {out}")

@@ -27,6 +27,9 @@ def folder_option(text: str, required: bool = True) -> Callable:
     return click.option("--out", type=kind, required=required, metavar="DIR", help=text)
 
 
+frames_option = click.option(
+    "--average-frames", is_flag=True, help="Average the frames of dynamic scans."
+)
 input_options = _options(
     click.argument("table", type=click.Path(path_type=Path)),
     click.option("--images", metavar="DIR", help="Folder of images.  [default: the table's]"),
@@ -59,7 +62,7 @@ input_options = _options(
         help="Region whose mean divides each scan.",
     ),
     click.option("--smoothing-fwhm", type=float, metavar="MM", help="Gaussian smoothing."),
-    click.option("--average-frames", is_flag=True, help="Average the frames of dynamic scans."),
+    frames_option,
 )
 training_options = _options(
     click.option(

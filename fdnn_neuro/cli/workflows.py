@@ -1,5 +1,6 @@
 """What each command does with files: check the destination, do the work, and write it."""
 
+import hashlib
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ from ..storage import check_not_input, staged, write_table
 from ..study import CohortCheck, Study, check_cohort, run_study
 from ..study.checks import enforce
 from ..study.outputs import check_destination
+
+_FIRST_COLUMNS = b"image\tpredicted\tprobability\tprobability_of\tflag\tmodel\tpage"
 
 
 def check_and_save(cohort: Cohort, folder: Path | None, **preprocessing: Any) -> CohortCheck:
@@ -78,14 +81,18 @@ def fit_and_save(cohort: Cohort, path: Path, prior: float, **parameters: Any) ->
     decoder.fit(cohort.imgs, cohort.labels, cohort.subjects).save(path)
 
 
-def predict_and_save(model: Path, images: Sequence[str], folder: Path) -> pd.DataFrame:
+def predict_and_save(
+    model: Path, images: Sequence[str], folder: Path, average_frames: bool
+) -> pd.DataFrame:
     """Add scans to ``predictions.tsv`` and write their pages; return their rows.
 
     Earlier results stay, unless they are of the same image under the same model's file.
     """
     decoder, target = load_model(model), folder / "predictions.tsv"
+    decoder.average_frames |= average_frames
     table = decoder.assess(list(dict.fromkeys(str(Path(image).absolute()) for image in images)))
-    table = table.assign(model=str(model.absolute()), page="")
+    checksum = hashlib.sha256(model.read_bytes()).hexdigest()  # a refit may reuse the file's name
+    table = table.assign(model=str(model.absolute()), page="", model_sha256=checksum)
     earlier = _earlier_rows(target, table)
     is_redone = earlier["image"].isin(table["image"]) & earlier["model"].isin(table["model"])
     earlier = earlier[~is_redone]
@@ -108,7 +115,7 @@ def predict_and_save(model: Path, images: Sequence[str], folder: Path) -> pd.Dat
 def _earlier_rows(path: Path, table: pd.DataFrame) -> pd.DataFrame:
     if not path.exists():
         return table[:0]
-    if not path.read_bytes().startswith("\t".join(table.columns).encode()):
+    if not path.read_bytes().startswith(_FIRST_COLUMNS):
         raise FileExistsError(f"{path}: exists, and predict did not write it. Use another folder.")
     earlier = pd.read_csv(path, sep="\t", dtype=str, keep_default_na=False)
     return earlier.assign(probability=pd.to_numeric(earlier["probability"], errors="coerce"))

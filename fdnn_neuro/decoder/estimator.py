@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
+from copy import copy
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
@@ -42,7 +43,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
     view, mask, reference, smoothing_fwhm, target_affine, target_shape, average_frames, n_jobs
         As in :class:`PETMasker`.
     n_components, selection, priors, device, random_state
-        As in :class:`FDNNClassifier`.
+        As in :class:`FDNNClassifier`. New ``priors`` apply at once, without another ``fit``.
     positive : label, optional
         Of two classes, the one whose probability :meth:`assess` and the reports give. By default
         the iller, such as "AD" beside "EMCI".
@@ -120,7 +121,10 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         classes, codes = encode_labels(np.ravel(y))
         check_priors(self.priors, classes)
         if self.positive is not None and self.positive not in classes.tolist():
-            raise ValueError(f"positive must be one of {classes.tolist()}, not {self.positive!r}.")
+            raise ValueError(
+                f"positive must be one of {classes.tolist()}, not {self.positive!r}. Leave it out "
+                "under cross_val_predict, which numbers the labels."
+            )
         scans = open_scans(X, self.average_frames)
         check_consistent_length(scans, codes)
         groups = people_of(scans, codes) if groups is None else groups
@@ -144,12 +148,12 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Images) -> np.ndarray:
         """Return each scan's log odds of ``classes_[1]``; with more classes, a score for each."""
         arrays, _ = self._read(X)
-        return self.classifier_.decision_function(arrays)
+        return self._under_priors.decision_function(arrays)
 
     def predict(self, X: Images) -> np.ndarray:
         """Return the class of each scan. For a flagged one it is a guess; see :meth:`assess`."""
         arrays, _ = self._read(X)
-        return self.classifier_.predict(arrays)
+        return self._under_priors.predict(arrays)
 
     def predict_proba(self, X: Images) -> np.ndarray:
         """Return each scan's calibrated probability of each class, in the order of ``classes_``.
@@ -157,8 +161,8 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         A scan unlike the training set gets the priors, and a warning.
         """
         arrays, flags = self._read(X)
-        probabilities = self.classifier_.predict_proba(arrays)
-        return np.where(flags[:, None] == "", probabilities, self.classifier_.priors_)
+        probabilities = self._under_priors.predict_proba(arrays)
+        return np.where(flags[:, None] == "", probabilities, self._under_priors.priors_)
 
     def assess(self, X: Images) -> pd.DataFrame:
         """Classify scans, giving no label to those that are unlike the training set.
@@ -176,7 +180,9 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         """
         scans = open_scans(X, self.average_frames)
         arrays, flags = self._read(scans, warn=False)
-        return self._assess(self.classifier_.predict_proba(arrays), flags, [s.name for s in scans])
+        return self._assess(
+            self._under_priors.predict_proba(arrays), flags, [s.name for s in scans]
+        )
 
     def explain(self, img: ImageLike) -> dict[str, nib.Nifti1Image]:
         """Map what drove the decision on one scan.
@@ -211,11 +217,12 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
                 f"A model of under {_FEWEST_TO_SAVE} people in a class would give their scans "
                 "away, so it is not saved."
             )
+        classifier = self._under_priors
         content = {
             "written_by": version("fdnn-neuro"),
-            "parameters": model_file.pack_parameters(self.get_params(), self.classifier_.priors_),
+            "parameters": model_file.pack_parameters(self.get_params(), classifier.priors_),
             "preprocessing": model_file.pack_masker(self.masker_),
-            "classifier": model_file.pack_classifier(self.classifier_),
+            "classifier": model_file.pack_classifier(classifier),
             "screen": self._screen._asdict(),
             "training": self.training_,
         }
@@ -225,11 +232,11 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         """Return everything that is said about one scan."""
         (scan,) = open_scans([img], self.average_frames)
         arrays, flags = self._read([scan], warn=False)
-        probabilities = self.classifier_.predict_proba(arrays)
+        probabilities = self._under_priors.predict_proba(arrays)
         ranking = np.argsort(-probabilities[0])
         own = self._reported_classes(ranking[:1])[0]
         rival = ranking[ranking != own][0]
-        shares, standing = weigh_evidence(self.classifier_, self.training_, arrays[0], own, rival)
+        shares, standing = weigh_evidence(self._under_priors, self.training_, arrays[0], own, rival)
 
         is_synthetic = scan.is_synthetic or self.training_["synthetic"]
         layers = {"scan": arrays[0], "mean": self._mean, "attribution": shares}
@@ -265,6 +272,13 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         """Hand a step the parameters that it shares with the decoder."""
         settings = self.get_params()
         return step.set_params(**{n: settings[n] for n in settings.keys() & step.get_params()})
+
+    @property
+    def _under_priors(self) -> FDNNClassifier:
+        """The classifier under the present ``priors``, which play no part in training."""
+        classifier = copy(self.classifier_)
+        classifier.priors_ = check_priors(self.priors, self.classes_)
+        return classifier
 
     @property
     def _mean(self) -> np.ndarray:

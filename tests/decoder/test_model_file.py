@@ -113,3 +113,14 @@ def test_saving_never_replaces_a_training_scan(saved):
 def test_a_model_of_too_few_people_is_not_saved(cohort, tmp_path):
     with pytest.raises(ValueError, match="give their scans away"):
         FDNNDecoder().fit(cohort.imgs[:2], [0, 1]).save(tmp_path / "model.fdnn")
+
+
+def test_new_priors_move_a_loaded_models_odds_by_bayes_rule_and_are_saved(saved, tmp_path):
+    decoder, cohort, path = saved
+    moved = load_model(path).set_params(priors={"AD": 0.9, "EMCI": 0.1})
+    moved.save(tmp_path / "clinic.fdnn")
+    expected = decoder.predict_proba(cohort.imgs[18:]) * [0.9 / 0.3, 0.1 / 0.7]
+    expected /= expected.sum(axis=1, keepdims=True)
+    for model in (moved, load_model(tmp_path / "clinic.fdnn")):
+        np.testing.assert_allclose(model.predict_proba(cohort.imgs[18:]), expected, atol=1e-6)
+        assert "AD 90%" in str(model.generate_report(cohort.imgs[20]))

@@ -107,6 +107,7 @@ def plot_roc(
     Figure
     """
     shown = _of_views(predictions, [view])
+    _check_classes(shown, classes)
     figure = prepare(figure, 2.7, 2.83, synthetic=synthetic)
     axes = figure.subplots(gridspec_kw=margins(figure, 0.6, 0.1, 0.62, 0.23))
     for model, colour in model_colours(shown["model"].unique()).items():
@@ -147,6 +148,7 @@ def plot_calibration(
     Figure
     """
     shown = _of_views(predictions, [view]).query("model == 'fdnn'")
+    _check_classes(shown, classes)
     weights = pd.Series(person_weights(shown["subject"]), shown.index)
     weights /= 2 * weights.groupby(shown["label"]).transform("sum")
     bins = (5 * shown["probability"]).clip(upper=4).astype(int)
@@ -169,3 +171,12 @@ def _of_views(predictions: pd.DataFrame, views: Sequence[str]) -> pd.DataFrame:
     if unknown := set(views) - set(shown["view"]):
         raise ValueError(f"The study has no view {min(unknown)!r}.")
     return shown
+
+
+def _check_classes(predictions: pd.DataFrame, classes: Sequence[Any]) -> None:
+    """Refuse classes in the wrong order, which would turn a curve upside down."""
+    agrees = (predictions["predicted"] == classes[1]) == (predictions["decision"] > 0)
+    if agrees.mean() < 0.5 or not (predictions["label"] == classes[1]).any():
+        raise ValueError(
+            f"{classes[1]!r} is not the study's positive class. Give study.classes, in its order."
+        )

@@ -43,7 +43,7 @@ def plot_group_means(
     maps : dict of images
         ``Study.maps``.
     classes : sequence
-        ``Study.classes``.
+        ``Study.classes``: the negative class, then the positive.
     views : str or list of str
         Single slices, such as "z=32"; or "slice" for 2D images.
     pattern : str, optional
@@ -92,7 +92,7 @@ def plot_pattern(
     -------
     Figure
     """
-    stability = read_map(maps[f"stability_{name}"])[0]
+    stability = read_map(_of_kind(maps, "stability", name))[0]
     layers = [
         _pattern_layer(maps, name),
         Layer("Stability", stability, "Splits that agree", "viridis", (0.5, 1)),
@@ -119,7 +119,7 @@ def plot_eigenimages(
     -------
     Figure
     """
-    stack = np.asarray(maps[f"eigenimages_{name}"].dataobj)
+    stack = np.asarray(_of_kind(maps, "eigenimages", name).dataobj)
     stack = np.moveaxis(stack.reshape(*stack.shape[:3], -1), -1, 0)
     shared = signed_layer("", stack, "Loading")
     layers = [shared._replace(title=f"Component {j}", values=v) for j, v in enumerate(stack, 1)]
@@ -151,16 +151,19 @@ def plot_attribution(
     Figure
     """
     (mask, grid), (scan, _), (mean, _) = (read_map(maps[name]) for name in ("mask", "scan", "mean"))
+    shares = 1000 * read_map(maps["attribution"])[0]
     change, evidence = (
         smooth(np.where(mask, values, np.nan), ATTRIBUTION_FWHM, grid.spacing)
-        for values in (scan - mean, 1000 * read_map(maps["attribution"])[0])
+        for values in (scan - mean, shares)
     )
     layers = [
         Layer("This scan", scan, "Intensity", "cividis", limits(scan[mask > 0])),
         signed_layer("Less the mean", change, "Difference")._replace(colours="PuOr_r"),
         signed_layer("Evidence", evidence, "Log odds / 1,000 voxels"),
     ]
-    views = views or cuts_through_peak(evidence, mask > 0, grid)
+    # A voxel at the mask's edge has few neighbours to average, and would win by its noise.
+    nearby = smooth(np.where(mask, shares, 0), 2 * ATTRIBUTION_FWHM, grid.spacing)
+    views = views or cuts_through_peak(nearby, mask > 0, grid)
     return draw_layers(layers, maps["mask"], views, figure)
 
 
@@ -212,4 +215,11 @@ def plot_scans(
 
 
 def _pattern_layer(maps: Mapping[str, nib.Nifti1Image], name: str) -> Layer:
-    return signed_layer("Pattern", read_map(maps[f"pattern_{name}"])[0], "Change per SD")
+    return signed_layer("Pattern", read_map(_of_kind(maps, "pattern", name))[0], "Change per SD")
+
+
+def _of_kind(maps: Mapping[str, nib.Nifti1Image], kind: str, name: str) -> nib.Nifti1Image:
+    names = [key.removeprefix(f"{kind}_") for key in maps if key.startswith(f"{kind}_")]
+    if name not in names:
+        raise ValueError(f"The study has no {kind} map {name!r}. It has: {', '.join(names)}.")
+    return maps[f"{kind}_{name}"]

@@ -43,6 +43,11 @@ def prepare(figure: Figure | None, width: float, height: float, *, synthetic: bo
         from matplotlib import pyplot  # starts a window system, which a report does not need
 
         figure = pyplot.figure()
+    elif not isinstance(figure, Figure):
+        raise TypeError(
+            f"figure must be a whole Figure, which the plot sizes and fills; got {figure!r}. "
+            "To make panels, save each as SVG or PDF and arrange those."
+        )
     figure.set_size_inches(width, height)
     if synthetic:
         figure.text(0.995, 0.005, "Synthetic data", ha="right", va="bottom", color=GREY, size=8)

@@ -36,6 +36,7 @@ def test_calibration_weighs_the_classes_equally():
     predictions = pd.DataFrame(
         {"view": "v", "model": "fdnn", "subject": range(10), "label": labels, "probability": 0.5}
     )
+    predictions = predictions.assign(decision=0, predicted="EMCI")
     figure = plotting.plot_calibration(predictions, ("EMCI", "AD"), "v", figure=Figure())
     assert figure.axes[0].lines[0].get_xydata().tolist() == [[0.5, 0.5]]
 
@@ -48,3 +49,27 @@ def test_a_box_spans_the_quartiles_of_the_splits_errors(study):
     assert (box.y0, box.y1) == pytest.approx(errors.quantile([0.25, 0.75]).tolist())
     with pytest.raises(ValueError, match="no view 'z=1'"):
         plotting.plot_error_boxes(study.predictions, ["z=1"], figure=Figure())
+
+
+@pytest.mark.parametrize("plot", [plotting.plot_roc, plotting.plot_calibration])
+@pytest.mark.parametrize("classes", [("AD", "EMCI"), ("emci", "ad")])
+def test_classes_that_would_invert_a_curve_are_refused(study, plot, classes):
+    with pytest.raises(ValueError, match="not the study's positive class"):
+        plot(study.predictions, classes, "volume", figure=Figure())
+
+
+def test_a_wrong_map_name_or_canvas_names_the_remedy(study):
+    with pytest.raises(ValueError, match=r"It has: .*volume"):
+        plotting.plot_pattern(study.maps, "pattern_volume", "z=34", figure=Figure())
+    with pytest.raises(TypeError, match="whole Figure"):
+        plotting.plot_pattern(study.maps, "volume", "z=34", figure=Figure().subplots())
+
+
+def test_an_attribution_is_cut_through_a_region_and_not_a_spike_at_the_edge():
+    mask, shares = np.zeros((2, 30, 30, 30), np.float32)
+    mask[4:26, 4:26, 4:26] = 1
+    shares[14:19, 14:19, 14:19], shares[4, 4, 4] = 1, 20
+    layers = {"mask": mask, "scan": mask + shares, "mean": mask, "attribution": shares}
+    maps = {name: nib.Nifti1Image(v, np.diag([3, 3, 3, 1])) for name, v in layers.items()}
+    panels = plotting.plot_attribution(maps, figure=Figure()).axes[:3]
+    assert [axes.get_title() for axes in panels] == [f"{axis} = 48 mm" for axis in "xyz"]

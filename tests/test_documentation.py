@@ -23,13 +23,24 @@ def quickly_in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.setattr(fdnn_neuro, "run_study", partial(fdnn_neuro.run_study, cv=3))
 
 
-def test_the_readmes_example_runs():
+def run_examples(page, names):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
+    assert examples
+    for example in examples:
+        exec(example, names)
+
+
+def test_the_examples_of_the_readme_and_the_manual_run():
     phantom = make_pet_cohort(7, 6, voxel_size=12, output_dir="PET")
     phantom.table[["subject", "label"]].to_csv("scans.csv", index=False)
     Path("new_scan.nii.gz").write_bytes(Path(phantom.imgs[0]).read_bytes())
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
-    exec(example, {})
+    names = {}
+    run_examples("README.md", names)
     assert "In synthetic scans of 13 people" in Path("report.html").read_text("utf-8")
+    names["study"].save("results")
+    run_examples("docs/reading.md", names)
+    run_examples("docs/models.md", names)
+    assert Path("profile.pdf").is_file() and len(names["scores"]["test_score"]) == 3
 
 
 def test_the_oasis_tutorial_runs_on_a_stand_in_read_by_nilearns_own_fetcher(tmp_path, monkeypatch):

@@ -10,6 +10,8 @@ Which slices of an FDG scan tell Alzheimer's disease (AD) from early mild cognit
 # Simulate 79 AD and 45 EMCI scans, and study every axial slice and the volume. Voxels of 6 mm,
 # one round of five folds and no permutation test keep this quick; leave those options out for
 # real work.
+import matplotlib.pyplot as plt
+
 from fdnn_neuro import plotting, run_study
 from fdnn_neuro.datasets import make_pet_cohort
 
@@ -28,3 +30,4 @@ plotting.plot_group_means(study.maps, study.classes, ["z=-32", "z=-2", "z=34"])
 # %%
 # The report holds all of this and more, in one file that needs no network.
 study.generate_report().save_as_html("report.html")
+plt.show()

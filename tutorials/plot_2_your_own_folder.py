@@ -14,6 +14,7 @@ stands in for yours. The scans must already be normalised to MNI space.
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import matplotlib.pyplot as plt
 import nibabel as nib
 import numpy as np
 
@@ -54,5 +55,7 @@ print(volumes.shape, volumes.dtype)
 # The arrays go back into images for nilearn or any viewer. ``run_study`` and ``FDNNDecoder`` take
 # the same options.
 mean, one = masker.inverse_transform([volumes.mean(axis=0), volumes[0]])
-plotting.plot_scans({"Mean SUVR": mean, "One scan": one}, masker.mask_img_)
+captioned = {"Mean SUVR (synthetic)": mean, "One scan": one}
+plotting.plot_scans(captioned, masker.mask_img_)
 scratch.cleanup()
+plt.show()

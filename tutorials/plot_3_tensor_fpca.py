@@ -52,3 +52,4 @@ for axes, (title, image) in zip(panels, versions.items(), strict=True):
     axes.imshow((image - fpca.mean_).T, "RdBu_r", origin="lower", clim=(-0.3, 0.3))
     axes.set_title(title, size=10)
     axes.set_axis_off()
+plt.show()

@@ -10,6 +10,8 @@ look at the whole brain, and ask what a referee would.
 # The paper's analysis
 # --------------------
 # Its slices lie below the regions where uptake falls most, so none of them does well here.
+import matplotlib.pyplot as plt
+
 from fdnn_neuro import plotting, run_study
 from fdnn_neuro.datasets import make_pet_cohort
 
@@ -52,3 +54,4 @@ print(strict.scores[["model", *accuracy, "p_value"]].round(3).to_string())
 # ----------------------
 plotting.plot_pattern(strict.maps, "volume", ["x=0", "y=-52", "z=34"])
 print(strict.peaks.head(3).round(2).to_string())
+plt.show()

@@ -8,6 +8,7 @@ result is never a diagnosis.
 
 # %%
 # The file holds the preprocessing too, but nobody's ID, path or image.
+import matplotlib.pyplot as plt
 import nibabel as nib
 
 from fdnn_neuro import FDNNDecoder, load_model, plotting
@@ -18,13 +19,13 @@ FDNNDecoder().fit(cohort.imgs, cohort.labels).save("ad_vs_emci.fdnn")
 
 # %%
 # Later: six new people, and a scan that was stored upside down. That one gets no label. The
-# classes overlap, so expect about one of the others to be wrong.
+# classes overlap, so on other people some labels will be wrong.
 model = load_model("ad_vs_emci.fdnn")
 new = make_pet_cohort(3, 3, voxel_size=4, random_state=1)
 patient = new.imgs[new.table["severity"].argmax()]
 upside_down = nib.Nifti1Image(patient.get_fdata()[..., ::-1], patient.affine)
 results = model.assess([*new.imgs, upside_down]).assign(truth=[*new.labels, "AD"])
-print(results[["truth", "predicted", "probability", "flag"]].round(2).to_string())
+print(results.drop(columns="image").round(2).to_string())
 
 # %%
 # Those probabilities assume that AD and EMCI are equally common; give ``priors`` to the decoder if
@@ -39,3 +40,4 @@ plotting.plot_slice_evidence(maps["attribution"], ("EMCI", "AD"))
 # %%
 # One page holds these, and the scan's place among the training groups.
 model.generate_report(patient).save_as_html("patient.html")
+plt.show()

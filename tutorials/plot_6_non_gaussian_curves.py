@@ -22,8 +22,8 @@ for axes, label in zip(figure.subplots(1, 2, sharey=True), titles, strict=True):
     axes.set(title=titles[label], xlabel="s")
 
 # %%
-# We know the true densities, so we know the Bayes rule, which nothing can beat. As the training
-# set grows, FDNN closes in on it and the other two do not.
+# We know the true densities, so we know the Bayes rule, which nothing can beat. With few curves
+# QD does best, wrong model and all. As the training set grows, FDNN overtakes it.
 models = {"FDNN": FDNNClassifier(), "QD": FunctionalQDA(), "NB": FunctionalBayes()}
 sizes = [40, 100, 400]
 test_curves, test_labels = make_dgp(2, 2000, random_state=99)
@@ -42,3 +42,4 @@ least = np.mean(bayes_rule(2, test_curves) != test_labels)
 axes.axhline(least, c="grey", ls=":", label="Bayes rule")
 axes.set(xlabel="Training curves", ylabel="Error, mean of 8 runs", ylim=(0, None))
 figure.legend(loc="outside right center")
+plt.show()

@@ -42,3 +42,4 @@ study = run_study(
 )
 print(study.scores[["model", "balanced_accuracy", "auc"]].round(2).to_string())
 plotting.plot_error_boxes(study.predictions, synthetic=True)
+plt.show()

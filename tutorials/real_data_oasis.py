@@ -13,6 +13,7 @@ This tutorial needs the network, so the manual does not run it and we claim no f
 # we keep people of 60 or more so that age separates the groups less.
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pandas as pd
 from nilearn.datasets import fetch_oasis_vbm
 
@@ -39,3 +40,4 @@ study = run_study(cohort, reference="none", smoothing_fwhm=8)
 print(study)
 plotting.plot_slice_profile(study.scores, study.maps)
 study.generate_report().save_as_html("oasis.html")
+plt.show()

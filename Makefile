@@ -14,7 +14,7 @@ demo: setup
 	$(BIN)/fdnn-neuro demo --out demo
 
 docs: setup
-	$(BIN)/sphinx-build -W --quiet docs docs/_build
+	$(BIN)/sphinx-build -W --fresh-env --quiet docs docs/_build
 
 dist: setup
 	$(BIN)/python -m build

@@ -15,7 +15,8 @@ html_title = project
 myst_heading_anchors = 3
 autodoc_typehints = "none"
 autodoc_default_options = {"members": True, "member-order": "bysource"}
-napoleon_use_ivar = True
+napoleon_custom_sections = [("Attributes", "params_style")]  # keeps names such as mask_img_ whole
+smartquotes_action = "D"  # dashes only, since quoted values get copied
 sphinx_gallery_conf = {
     "examples_dirs": "../tutorials",
     "gallery_dirs": "tutorials",

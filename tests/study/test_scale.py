@@ -78,7 +78,10 @@ def test_a_cohort_that_memory_cannot_hold_runs_from_disk(cohort, monkeypatch):
 def test_only_arrays_over_the_budget_are_mapped_and_they_leave_no_file(tmp_path):
     allocator = Allocator(0.004, tmp_path)
     assert allocator.zeros((100, 100)).base is None
-    assert isinstance(allocator.zeros((1000, 1000)).base, np.memmap) and not any(tmp_path.iterdir())
+    large = allocator.zeros((1000, 1000))
+    assert isinstance(large.base, np.memmap)
+    del large  # Windows lists the file for as long as it is mapped
+    assert not any(tmp_path.iterdir())
 
 
 def test_a_dask_cluster_gives_the_local_result_even_if_a_worker_dies(

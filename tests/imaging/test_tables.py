@@ -53,6 +53,8 @@ def assert_is_clean(cohort, folder):
             "subject,image,label,age,sex", "Participant ID,File Name,DIAGNOSIS,Age,Gender"
         ),
         CLEAN.replace("AD", " ad ").replace("EMCI", "Emci"),
+        CLEAN.replace("AD", "AD.", 1).replace("EMCI", "EMCI.").replace(",F", ",f.", 1),
+        CLEAN.replace("AD", "\uff21\uff24", 1).replace("89", "\uff18\uff19"),  # full width
         CLEAN.replace("89", "89+").replace(",,", ",n/a,").replace(",F", ",female"),
         CLEAN.replace("pet/", "pet\\"),
         CLEAN.replace("ë", "e\u0308").replace("008", "008\0").replace("71.5", "7.15E+01"),

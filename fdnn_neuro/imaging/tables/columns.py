@@ -83,8 +83,9 @@ def is_blank(cell: object) -> bool:
 
 
 def label_key(label: object) -> str:
-    """Return what two spellings of one label share: "ad" and " AD ", or 1 and "1.0"."""
-    return whole_number(" ".join(tidy(str(label)).casefold().split()))
+    """Return what two spellings of one label share: "ad" and " AD. ", or 1 and "1.0"."""
+    words = unicodedata.normalize("NFKC", tidy(str(label))).casefold().rstrip(".").split()
+    return whole_number(" ".join(words))
 
 
 def whole_number(cell: str) -> str:
@@ -94,8 +95,8 @@ def whole_number(cell: str) -> str:
 
 def parse_ages(cells: pd.Series) -> pd.Series:
     """Read ages such as "71,5", "89+" and "70 y"; warn of any other entry, which is missing."""
-    bare = cells.str.replace(r"^>=?|\s*(\+|[yY]\w*)$", "", regex=True).str.replace(",", ".")
-    ages = pd.to_numeric(bare, errors="coerce").astype(float)
+    bare = cells.str.normalize("NFKC").str.replace(r"^>=?|\s*(\+|[yY]\w*)$", "", regex=True)
+    ages = pd.to_numeric(bare.str.replace(",", "."), errors="coerce").astype(float)
     if 10 <= ages.median() <= _OLDEST:  # years, not months or z-scores; so 999 and −4 are codes
         ages = ages.where(ages.between(0, _OLDEST))
     if len(unread := cells[ages.isna() & (cells != "")]):
@@ -110,7 +111,7 @@ def parse_ages(cells: pd.Series) -> pd.Series:
 def parse_sexes(cells: Iterable[str]) -> list[str]:
     """Spell sexes "F" and "M". A code stays a code, since studies disagree on its meaning."""
     words = {"f": "F", "female": "F", "woman": "F", "w": "F", "m": "M", "male": "M", "man": "M"}
-    return [words.get(cell.casefold(), label_key(cell)) for cell in cells]
+    return [words.get(key, key) for key in map(label_key, cells)]
 
 
 def _choose_label(candidates: pd.DataFrame, classes: Sequence[object]) -> str:

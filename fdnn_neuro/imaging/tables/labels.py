@@ -50,9 +50,10 @@ def choose_classes(cells: pd.Series, classes: Sequence[Any] | None, column: str)
 
 def _spell(cells: pd.Series) -> str:
     usual = cells.mode().iloc[0]
-    if usual.upper() in _DIAGNOSES:
-        return usual.upper()
-    return usual if any(letter.isalpha() for letter in usual) else label_key(usual)
+    key = label_key(usual)
+    if key.upper() in _DIAGNOSES:
+        return key.upper()
+    return usual if any(letter.isalpha() for letter in usual) else key
 
 
 def severity(label: object) -> tuple[int, str]:

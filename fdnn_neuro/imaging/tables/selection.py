@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..filenames import file_processing, file_tracer, tracer_name
 from ..problems import refuse
-from .columns import simplify
+from .columns import label_key, simplify
 from .visits import pick_scans, visit_key
 
 
@@ -40,7 +40,7 @@ class Selection:
 
     def choose_tracer(self, tracer: str | None) -> None:
         """Keep the PET rows of one tracer; rows that name none are settled by their files."""
-        modality = self.rows["modality"].str.upper()
+        modality = self.rows["modality"].map(label_key).str.upper()
         if modality.isin(["PET", "PT"]).any():
             self.drop(~modality.isin(["PET", "PT", ""]), "modality " + modality)
         tracers = self.rows["tracer"]

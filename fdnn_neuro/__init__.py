@@ -11,12 +11,14 @@ _HOMES = {
     "FDNNDecoder": "decoder",
     "FPCA": "decomposition",
     "PETMasker": "imaging",
+    "Registration": "imaging",
     "Study": "study",
     "TensorFPCA": "decomposition",
     "check_cohort": "study",
     "load_cohort": "imaging",
     "load_model": "decoder",
     "load_study": "study",
+    "register_to_mni": "imaging",
     "run_study": "study",
 }
 __all__ = list(_HOMES)

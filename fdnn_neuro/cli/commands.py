@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .options import folder_option, frames_option, input_options, study_options, training_options
+from .options import (
+    folder_option,
+    frames_option,
+    input_options,
+    study_options,
+    template_option,
+    training_options,
+)
 
 if TYPE_CHECKING:
     from ..imaging import Cohort
@@ -23,7 +30,8 @@ class _Commands(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a name's letters
             sys.stdout.reconfigure(errors="backslashreplace")
         # On Windows click expands wildcards, even quoted ones, which would spoil --pattern.
-        return super().main(*args, windows_expand_args=sys.argv[1:2] == ["predict"], **options)
+        expands = sys.argv[1:2] in (["predict"], ["register"])
+        return super().main(*args, windows_expand_args=expands, **options)
 
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings():
@@ -64,8 +72,23 @@ def demo(**options: Any) -> None:
 
 
 @main.command()
+@click.argument("scans", nargs=-1, required=True, metavar="SCAN_OR_FOLDER...")
+@template_option
+@frames_option
+@folder_option("Folder for the images, registration.tsv and registration.html.")
+def register(scans: tuple[str, ...], out: Path, **options: Any) -> None:
+    """Bring scans to MNI space. A folder is searched for image files and DICOM series."""
+    from .registering import PAGE, register_and_save
+
+    n_done, problems = register_and_save(scans, out, **options)
+    click.echo(f"Registered scans: {n_done}.\nPage: {out / PAGE}")
+    if problems:
+        raise click.ClickException("\n".join(problems))
+
+
+@main.command()
 @input_options
-@folder_option("Folder for check.html, which has thumbnails.", required=False)
+@folder_option("Folder for check.html, which shows every scan.", required=False)
 def check(out: Path | None, **options: Any) -> None:
     """Describe the cohort in TABLE, and flag faulty scans."""
     from .workflows import check_and_save
@@ -121,7 +144,7 @@ def fit(out: Path, **options: Any) -> None:
 @frames_option
 @folder_option("Folder for predictions.tsv and a page for each scan.")
 def predict(model: Path, images: tuple[str, ...], average_frames: bool, out: Path) -> None:
-    """Classify each IMAGE with MODEL. For research use only."""
+    """Classify each IMAGE, a file or a DICOM series, with MODEL. For research use only."""
     from .workflows import predict_and_save
 
     for row in predict_and_save(model, images, out, average_frames).itertuples():

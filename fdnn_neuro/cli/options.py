@@ -28,7 +28,10 @@ def folder_option(text: str, required: bool = True) -> Callable:
 
 
 frames_option = click.option(
-    "--average-frames", is_flag=True, help="Average the frames of dynamic scans."
+    "--average-frames", is_flag=True, help="Average frames even if they are not known to be late."
+)
+template_option = click.option(
+    "--template", metavar="FILE", help="Image in MNI space to register to.  [default: built in]"
 )
 input_options = _options(
     click.argument("table", type=click.Path(path_type=Path)),
@@ -62,6 +65,13 @@ input_options = _options(
         help="Region whose mean divides each scan.",
     ),
     click.option("--smoothing-fwhm", type=float, metavar="MM", help="Gaussian smoothing."),
+    click.option(
+        "--register",
+        type=click.Choice(["auto", "always", "never"]),
+        default="auto",
+        help="Bring scans to MNI space; auto does so for all if any lies elsewhere.",
+    ),
+    template_option,
     frames_option,
 )
 training_options = _options(

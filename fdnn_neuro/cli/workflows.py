@@ -15,11 +15,12 @@ from joblib import parallel_config
 from ..decoder import FDNNDecoder, load_model
 from ..imaging import Cohort, PETMasker
 from ..imaging.filenames import stem
+from ..imaging.keeping import cache_folder
 from ..imaging.progress import progress_bar
 from ..report.document import check_replaceable
 from ..storage import check_not_input, staged, write_table
 from ..study import CohortCheck, Study, check_cohort, run_study
-from ..study.checks import enforce
+from ..study.checks import RefusedCohortError, enforce
 from ..study.outputs import check_destination
 
 _FIRST_COLUMNS = b"image\tpredicted\tprobability\tprobability_of\tflag\tmodel\tpage"
@@ -30,6 +31,7 @@ def check_and_save(cohort: Cohort, folder: Path | None, **preprocessing: Any) ->
     if folder:
         check_replaceable(folder / "check.html")
     check = check_cohort(cohort, **preprocessing)
+    _tell_of_registration(check)
     if folder:
         check.generate_report().save_as_html(folder / "check.html")
     return check
@@ -37,19 +39,33 @@ def check_and_save(cohort: Cohort, folder: Path | None, **preprocessing: Any) ->
 
 def study_and_save(cohort: Cohort, folder: Path, views: Sequence[str], **settings: Any) -> Study:
     """Run a study and write its files. After an interruption, the same call resumes."""
-    files = [settings.get(name) for name in ("mask", "reference", "atlas", "atlas_names")]
+    files = [
+        settings.get(name) for name in ("mask", "reference", "template", "atlas", "atlas_names")
+    ]
     check_destination(folder, [cohort.source, *cohort.imgs, *files])
     if names := settings.pop("atlas_names"):
         if not settings["atlas"]:
             raise click.UsageError("--atlas-names needs --atlas.")
         settings["atlas"] = (settings["atlas"], names)
     cache = folder / ".unfinished"
-    with _cluster(settings.pop("scheduler")):
-        study = run_study(cohort, views or None, cache_dir=cache, **settings)
+    try:
+        with _cluster(settings.pop("scheduler")):
+            study = run_study(cohort, views or None, cache_dir=cache, **settings)
+    except RefusedCohortError as error:
+        assert error.check is not None
+        check_replaceable(folder / "check.html")
+        error.check.generate_report().save_as_html(folder / "check.html")
+        raise ValueError(f"{error}\nEvery scan is shown in {folder / 'check.html'}") from None
+    _tell_of_registration(study.check)
     click.echo("Writing the report", err=True)
     study.save(folder)
     shutil.rmtree(cache, ignore_errors=True)
     return study
+
+
+def _tell_of_registration(check: CohortCheck) -> None:
+    if count := check.scans["registered"].sum():
+        click.echo(f"Registered {count} scans to MNI space. The work is kept in {cache_folder()}")
 
 
 @contextmanager
@@ -75,7 +91,9 @@ def fit_and_save(cohort: Cohort, path: Path, prior: float, **parameters: Any) ->
         except ValueError:
             raise FileExistsError(f"{path}: exists, and is no model. Use another name.") from None
     shared = parameters.keys() & PETMasker().get_params()
-    enforce(check_cohort(cohort, **{name: parameters[name] for name in shared}))
+    check = check_cohort(cohort, **{name: parameters[name] for name in shared})
+    enforce(check)
+    _tell_of_registration(check)
     priors = dict(zip(cohort.classes, (1 - prior, prior), strict=True))
     decoder = FDNNDecoder(positive=cohort.classes[1], priors=priors, **parameters)
     decoder.fit(cohort.imgs, cohort.labels, cohort.subjects).save(path)

@@ -7,7 +7,8 @@ import numpy as np
 from nibabel import affines
 
 from ..imaging.geometry import Grid, choose_grid
-from ..imaging.resampling import FWHM_PER_SIGMA, filter_axes, gaussian_kernel, resample
+from ..imaging.mni import load_tissues
+from ..registration.filters import FWHM_PER_SIGMA, filter_axes, gaussian_kernel
 
 SPM8_GRID = Grid((79, 95, 68), affines.from_matvec(np.diag([-2.0, 2, 2]), [78, -112, -50]))
 WHITE_MATTER_UPTAKE = 0.25  # of grey matter's
@@ -42,32 +43,30 @@ class Anatomy:
     deficit: np.ndarray
     side: np.ndarray
 
-    def blur(self, values: np.ndarray, fwhm: float) -> np.ndarray:
-        """Apply a scanner's point spread, ``fwhm`` millimetres wide."""
-        return filter_axes(values, self._kernels(fwhm))
 
-    def noise(self, rng: np.random.Generator, fwhm: float) -> np.ndarray:
-        """Draw a Gaussian field of unit variance that is smooth over ``fwhm`` millimetres."""
-        step = max(1, int(fwhm / 2 / self.grid.spacing[0]))  # finer draws would be blurred away
-        kernels = [kernel[:, ::step] for kernel in self._kernels(fwhm)]
-        kernels = [kernel / np.linalg.norm(kernel, axis=1, keepdims=True) for kernel in kernels]
-        return filter_axes(rng.standard_normal([k.shape[1] for k in kernels], np.float32), kernels)
+def blur(values: np.ndarray, grid: Grid, fwhm: float) -> np.ndarray:
+    """Apply a scanner's point spread, ``fwhm`` millimetres wide."""
+    return filter_axes(values, _kernels(grid, fwhm))
 
-    def _kernels(self, fwhm: float) -> list[np.ndarray]:
-        sigma = fwhm / FWHM_PER_SIGMA / self.grid.spacing[0]
-        return [gaussian_kernel(length, sigma) for length in self.grid.shape]
+
+def smooth_noise(rng: np.random.Generator, grid: Grid, fwhm: float) -> np.ndarray:
+    """Draw a Gaussian field of unit variance that is smooth over ``fwhm`` millimetres."""
+    step = max(1, int(fwhm / 2 / grid.spacing[0]))  # finer draws would be blurred away
+    kernels = [kernel[:, ::step] for kernel in _kernels(grid, fwhm)]
+    kernels = [kernel / np.linalg.norm(kernel, axis=1, keepdims=True) for kernel in kernels]
+    return filter_axes(rng.standard_normal([k.shape[1] for k in kernels], np.float32), kernels)
+
+
+def _kernels(grid: Grid, fwhm: float) -> list[np.ndarray]:
+    sigma = fwhm / FWHM_PER_SIGMA / grid.spacing[0]
+    return [gaussian_kernel(length, sigma) for length in grid.shape]
 
 
 @cache
 def load_anatomy(voxel_size: float) -> Anatomy:
     """Bring nilearn's bundled tissue maps to SPM8's box, and draw the deficit on them."""
-    from nilearn.datasets import load_mni152_gm_template, load_mni152_wm_template  # slow to import
-
     ras = choose_grid([SPM8_GRID], voxel_size * np.eye(3), None)
-    grey, white = (
-        np.nan_to_num(resample(np.asarray(image.dataobj), Grid(image.shape, image.affine), ras))
-        for image in (load_mni152_gm_template(1), load_mni152_wm_template(1))
-    )
+    grey, white = load_tissues(ras)
     flip = affines.from_matvec(np.diag([-1, 1, 1]), [ras.shape[0] - 1, 0, 0])
     grid = Grid(ras.shape, ras.affine @ flip)
 

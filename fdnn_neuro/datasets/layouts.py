@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pandas as pd
 from isal import igzip
 
 from ..storage import staged
+from .dicom import write_series
 
 # The table's file name, its content, and each image's path.
 Arrangement = tuple[str, pd.DataFrame, list[str]]
@@ -23,31 +25,73 @@ _BIDS_ABOUT = {
 }
 
 
-def check_layout(folder: str | os.PathLike | None, layout: str) -> None:
-    """Refuse an unknown layout, or a folder that holds something already."""
+def check_layout(
+    folder: str | os.PathLike | None, layout: str, space: str, file_format: str
+) -> None:
+    """Refuse unknown or clashing choices, or a folder that holds something already."""
+    if space not in ("mni", "scanner"):
+        raise ValueError(f"space must be 'mni' or 'scanner', not {space!r}.")
+    if file_format not in ("nifti", "dicom"):
+        raise ValueError(f"file_format must be 'nifti' or 'dicom', not {file_format!r}.")
+    if layout in ("caps", "bids") and (space, file_format) != ("mni", "nifti"):
+        raise ValueError(f"The layout {layout!r} holds normalised NIfTI. Use 'plain' or 'adni'.")
     if layout not in _LAYOUTS:
         raise ValueError(f"layout must be one of {', '.join(_LAYOUTS)}, not {layout!r}.")
-    if folder is None and layout != "plain":
-        raise ValueError("A layout needs an output_dir to be written to.")
+    if folder is None and (layout, file_format) != ("plain", "nifti"):
+        raise ValueError("A layout or a file format needs an output_dir to be written to.")
     if folder is not None and Path(folder).exists() and any(Path(folder).iterdir()):
         raise FileExistsError(f"{folder}: is not empty. Give a new folder for the phantom.")
 
 
 def write_cohort(
-    imgs: list[nib.Nifti1Image], table: pd.DataFrame, folder: str | os.PathLike, layout: str
+    imgs: list[nib.Nifti1Image],
+    table: pd.DataFrame,
+    folder: str | os.PathLike,
+    layout: str,
+    space: str,
+    file_format: str,
 ) -> tuple[Path, list[str]]:
     """Write the images and their table, and return the paths of both."""
     folder = Path(folder).absolute()
     name, written, paths = _LAYOUTS[layout](table)
+    if space == "scanner":  # SPM's prefix says that a file is normalised
+        paths = [path.replace("/wADNI_", "/ADNI_") for path in paths]
     with staged(folder) as staging:
-        for image, path in zip(imgs, paths, strict=True):
-            file, content = staging / path, image.to_bytes()
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(igzip.compress(content, mtime=0) if path.endswith("gz") else content)
+        for row, (image, scan) in enumerate(zip(imgs, table.itertuples(), strict=True)):
+            file = staging / paths[row]
+            if file_format == "dicom":
+                paths[row], slice_name = _as_series(paths[row])
+                (staging / paths[row]).mkdir(parents=True)
+                write_series(
+                    image,
+                    staging / paths[row] / slice_name,
+                    f"{_date(scan.visit):%Y%m%d}",
+                    scan.site,
+                )
+            else:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                content = image.to_bytes()
+                file.write_bytes(
+                    igzip.compress(content, mtime=0) if file.suffix == ".gz" else content
+                )
+        if "image" in written:
+            written["image"] = paths
         written.to_csv(staging / name, sep="," if layout == "adni" else "\t", index=False)
         if layout == "bids":
             (staging / "dataset_description.json").write_text(json.dumps(_BIDS_ABOUT), "utf-8")
     return folder / name, [str(folder / path) for path in paths]
+
+
+def _as_series(path: str) -> tuple[str, str]:
+    """Return the folder that takes a NIfTI file's place, and its slices' name with "{}"."""
+    if path.startswith("ADNI/"):
+        folder, _, name = path.rpartition("/")
+        return folder, re.sub(r"(_S\d+_I\d+)\.nii", r"_{}\1.dcm", name.removeprefix("w"))
+    return path.removesuffix(".nii.gz"), "{:04d}.dcm"
+
+
+def _date(visit: str) -> pd.Timestamp:
+    return pd.Timestamp("2011-09-14") + pd.DateOffset(months=int(visit[1:]))
 
 
 def _plain(table: pd.DataFrame) -> Arrangement:
@@ -60,7 +104,7 @@ def _adni(table: pd.DataFrame) -> Arrangement:
     level = _ADNI_LEVEL.replace(" ", "_")
     for number, scan in enumerate(table.itertuples(), start=9000001):
         person, months = f"{scan.site}_S_{9000 + int(scan.subject[4:])}", int(scan.visit[1:])
-        date = pd.Timestamp("2011-09-14") + pd.DateOffset(months=months)
+        date = _date(scan.visit)
         rows.append(
             {
                 "Image Data ID": f"I{number}",

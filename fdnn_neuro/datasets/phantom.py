@@ -12,11 +12,13 @@ from sklearn.utils import check_random_state, check_scalar
 from threadpoolctl import threadpool_limits
 
 from ..imaging import Cohort
+from ..imaging.geometry import Grid
 from ..imaging.people import with_subject
 from ..imaging.progress import progress_bar
-from ..imaging.scans import SYNTHETIC_MARK
-from .anatomy import WHITE_MATTER_UPTAKE, Anatomy, load_anatomy
+from ..imaging.synthetic import SYNTHETIC_MARK
+from .anatomy import WHITE_MATTER_UPTAKE, Anatomy, blur, load_anatomy, smooth_noise
 from .layouts import check_layout, write_cohort
+from .scanning import scan_head, scanner_grid
 
 # Mean and standard deviation of the share of uptake lost at the deficit's peak.
 _SEVERITY = {"EMCI": (0.05, 0.05), "AD": (0.23, 0.07)}
@@ -48,12 +50,14 @@ def make_pet_cohort(
     n_visits: int = 1,
     subtypes: bool = False,
     voxel_size: float = 2.0,
+    space: str = "mni",
     output_dir: str | os.PathLike | None = None,
     layout: str = "plain",
+    file_format: str = "nifti",
     random_state: int | np.random.RandomState | None = 0,
     progress: bool = False,
 ) -> PhantomCohort:
-    """Simulate spatially normalised FDG scans, offline. No result on them is one on the disease.
+    """Simulate FDG scans, offline. No result on them is one on the disease.
 
     Both classes lose uptake in the posterior cingulate and temporoparietal cortex, by amounts
     that overlap. Scans also differ by anatomy, regional uptake, age, sex, dose, the site's
@@ -66,17 +70,23 @@ def make_pet_cohort(
     effect : float, default=1.0
         Scales every difference between the classes, age and sex included; 0 leaves none.
     n_visits : int, default=1
-        Scans of each person. They differ only by dose and noise.
+        Scans of each person. They differ only by dose, noise and, in scanner space, pose.
     subtypes : bool, default=False
         If True, both classes lose the same amount on average, but each AD patient loses more
         on one side and less on the other. No linear rule can find that.
     voxel_size : float, default=2.0
         In millimetres. 2 gives SPM8's 79×95×68 grid, and more gives a quicker phantom.
+    space : {"mni", "scanner"}, default="mni"
+        "scanner" gives the same people as they would leave a scanner: each head has a scalp, a
+        neck, and its own size, shape and pose. The voxels are three quarters of ``voxel_size``,
+        which by default is ADNI's 160×160×96 grid.
     output_dir : path, optional
         A new or empty folder to which the images and their table are written. By default they
         stay in memory.
     layout : {"plain", "adni", "caps", "bids"}, default="plain"
         How that folder is arranged.
+    file_format : {"nifti", "dicom"}, default="nifti"
+        "dicom" writes a folder of slices for each scan, in the "plain" or "adni" layout.
     random_state : int, RandomState or None, default=0
         Seed.
     progress : bool, default=False
@@ -87,18 +97,24 @@ def make_pet_cohort(
     PhantomCohort
         Its ``table`` also has the true ``severity`` and ``asymmetry``, and its ``source`` is
         the written table.
+
+    Examples
+    --------
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> make_pet_cohort(3, 2, voxel_size=6)
+    <Cohort of 5 scans from 5 people: AD (3); EMCI (2)>
     """
     for name, count in {"n_ad": n_ad, "n_emci": n_emci, "n_visits": n_visits}.items():
         check_scalar(count, name, Integral, min_val=1)
     check_scalar(effect, "effect", Real, min_val=0, max_val=3)
     check_scalar(voxel_size, "voxel_size", Real, min_val=1, max_val=16)
-    check_layout(output_dir, layout)
+    check_layout(output_dir, layout, space, file_format)
     rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
     anatomy = load_anatomy(voxel_size)
     people = _draw_people(rng, n_ad, n_emci, effect, subtypes)
     with threadpool_limits(1, "blas"):
         visits = Parallel(-1, backend="threading", return_as="generator")(
-            delayed(_simulate)(anatomy, person, n_visits, stream)
+            delayed(_simulate)(anatomy, person, n_visits, space, stream)
             for (_, person), stream in zip(people.iterrows(), rng.spawn(len(people)), strict=True)
         )
         imgs = [i for own in progress_bar(visits, "Simulating", len(people), progress) for i in own]
@@ -110,12 +126,12 @@ def make_pet_cohort(
         image.extra["subject"] = subject
     source = None
     if output_dir is not None:
-        source, paths = write_cohort(imgs, table, output_dir, layout)
+        source, paths = write_cohort(imgs, table, output_dir, layout, space, file_format)
         table["image"] = paths
         imgs = list(map(with_subject, paths, table["subject"]))
 
     gap = 0 if subtypes else effect * (_SEVERITY["AD"][0] - _SEVERITY["EMCI"][0])
-    deficit = anatomy.blur(gap * anatomy.grey * anatomy.deficit, float(np.mean(_SITE_FWHM)))
+    deficit = blur(gap * anatomy.grey * anatomy.deficit, anatomy.grid, float(np.mean(_SITE_FWHM)))
     return PhantomCohort(
         imgs=imgs,
         labels=np.array(table["label"].tolist()),
@@ -157,25 +173,30 @@ def _draw_people(
 
 
 def _simulate(
-    anatomy: Anatomy, person: pd.Series, n_visits: int, rng: np.random.Generator
+    anatomy: Anatomy, person: pd.Series, n_visits: int, space: str, rng: np.random.Generator
 ) -> list[nib.Nifti1Image]:
     """Return one person's scans."""
     loss = anatomy.deficit * np.float32(person["severity"] + person["asymmetry"] * anatomy.side)
     overall = 1 - 0.003 * (person["age"] - 75) + 0.01 * (person["sex"] == "F")
-    regional = 0.04 * anatomy.noise(rng, 30) + 0.04 * anatomy.noise(rng, 12)
-    uptake = anatomy.grey * (overall + regional - loss).clip(0)
-    uptake += WHITE_MATTER_UPTAKE * anatomy.white
-    uptake = anatomy.blur(uptake, _SITE_FWHM[int(person["site"]) - 901])
+    grid, fwhm = anatomy.grid, _SITE_FWHM[int(person["site"]) - 901]
+    regional = 0.04 * smooth_noise(rng, grid, 30) + 0.04 * smooth_noise(rng, grid, 12)
+    grey_uptake = (overall + regional - loss).clip(0)
+    if space == "scanner":
+        grid = scanner_grid(anatomy)
+        visits = scan_head(anatomy, grey_uptake.astype(np.float32), fwhm, n_visits, rng)
+    else:
+        uptake = anatomy.grey * grey_uptake
+        uptake += WHITE_MATTER_UPTAKE * anatomy.white
+        uptake = blur(uptake, grid, fwhm)
+        # What normalisation leaves misaligned: a smooth displacement of about 1 mm, to first order.
+        for slope in np.gradient(uptake, *grid.spacing.tolist()):
+            uptake += slope * smooth_noise(rng, grid, 30)
+        visits = [uptake] * n_visits
+    return [_add_noise(uptake, grid, rng) for uptake in visits]
 
-    # What normalisation leaves misaligned: a smooth displacement of about 1 mm, to first order.
-    for slope in np.gradient(uptake, *anatomy.grid.spacing.tolist()):
-        uptake += slope * anatomy.noise(rng, 30)
+
+def _add_noise(uptake: np.ndarray, grid: Grid, rng: np.random.Generator) -> nib.Nifti1Image:
     uptake = uptake.clip(0) + 0.03  # scatter
-    return [
-        anatomy.grid.to_image(
-            rng.lognormal(np.log(8000), 0.2)
-            * np.abs(uptake + 0.03 * np.sqrt(uptake) * anatomy.noise(rng, 5)),
-            SYNTHETIC_MARK,
-        )
-        for _ in range(n_visits)
-    ]
+    dose = rng.lognormal(np.log(8000), 0.2)
+    noisy = np.abs(uptake + 0.03 * np.sqrt(uptake) * smooth_noise(rng, grid, 5))
+    return grid.to_image(dose * noisy, SYNTHETIC_MARK)

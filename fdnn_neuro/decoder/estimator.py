@@ -20,7 +20,8 @@ from ..classifiers.fdnn import N_COMPONENTS, FDNNClassifier
 from ..classifiers.recipe import make_recipe
 from ..imaging import PETMasker
 from ..imaging.people import people_of
-from ..imaging.scans import SYNTHETIC_MARK, ImageLike, Images, open_scans
+from ..imaging.scans import ImageLike, Images, open_scans
+from ..imaging.synthetic import SYNTHETIC_MARK
 from ..imaging.tables.labels import severity
 from ..report import Report, render_scan
 from ..storage import check_not_input, read_archive, write_archive
@@ -40,8 +41,10 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    view, mask, reference, smoothing_fwhm, target_affine, target_shape, average_frames, n_jobs
+    view, mask, reference, smoothing_fwhm, target_affine, target_shape
         As in :class:`PETMasker`.
+    average_frames, register, template, n_jobs
+        The same. A new scan is registered as the training scans were, or to their mean.
     n_components, selection, priors, device, random_state
         As in :class:`FDNNClassifier`. New ``priors`` apply at once, without another ``fit``.
     positive : label, optional
@@ -75,6 +78,8 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         target_affine: ArrayLike | None = None,
         target_shape: Sequence[int] | None = None,
         average_frames: bool = False,
+        register: str = "auto",
+        template: ImageLike | None = None,
         n_components: int | Sequence[int] = N_COMPONENTS,
         selection: str = "average",
         priors: Priors = None,
@@ -90,6 +95,8 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         self.target_affine = target_affine
         self.target_shape = target_shape
         self.average_frames = average_frames
+        self.register = register
+        self.template = template
         self.n_components = n_components
         self.selection = selection
         self.priors = priors
@@ -131,7 +138,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         arrays = masker.fit_transform(scans, y)
         self.masker_, self.classifier_ = masker, classifier.fit(arrays, y, groups)
         self._screen = Screen.fit(arrays, self._mean)
-        self._inputs = [scan.name for scan in scans]
+        self._inputs = [file for scan in scans for file in scan.files]
         self.training_ = summarise_training(classifier, scans, codes, np.ravel(groups))
         return self
 
@@ -211,7 +218,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         The file holds no pickle, and no subject's ID, path or image.
         """
         check_is_fitted(self)
-        check_not_input([Path(path)], [*self._inputs, self.mask, self.reference])
+        check_not_input([Path(path)], [*self._inputs, self.mask, self.reference, self.template])
         if min(self.training_["people"]) < _FEWEST_TO_SAVE:
             raise ValueError(
                 f"A model of under {_FEWEST_TO_SAVE} people in a class would give their scans "
@@ -255,12 +262,13 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def _restore(cls, content: dict[str, Any]) -> Self:
+        content = model_file.migrate(content)
         decoder, saved = cls(**content["parameters"]), content["preprocessing"]
         decoder.masker_ = model_file.restore_masker(decoder._step(PETMasker()), saved)
-        for name in ("mask", "reference"):
+        for name in ("mask", "reference", "template"):
             if getattr(decoder, name) == model_file.STORED:
                 for owner in (decoder, decoder.masker_):
-                    owner.set_params(**{name: decoder.masker_.space_.grid.to_image(saved[name])})
+                    owner.set_params(**{name: model_file.stored_image(decoder.masker_, name)})
         classifier = decoder._step(FDNNClassifier())
         decoder.classifier_ = model_file.restore_classifier(classifier, content["classifier"])
         decoder._screen, decoder._inputs = Screen(**content["screen"]), []

@@ -6,6 +6,7 @@ Only aggregates are written: no subject's ID, path, image, score or decision.
 from dataclasses import asdict
 from typing import Any
 
+import nibabel as nib
 import numpy as np
 
 from ..classifiers import FDNNClassifier
@@ -18,12 +19,19 @@ from ..imaging.gaps import Repair
 from ..imaging.geometry import Grid
 from ..imaging.masks import keyword_of
 from ..imaging.space import Space
+from ..imaging.templates import Template
 from ..imaging.views import resolve_views
 from ..network import Architecture, Networks
 
-FORMAT_VERSION = 1
-# Stands for a mask or reference that was a file; its voxels are kept, and its path is not.
+FORMAT_VERSION = 2
+# Stands for a mask, reference or template from a file; its voxels are kept, and its path is not.
 STORED = "stored"
+
+
+def migrate(content: dict[str, Any]) -> dict[str, Any]:
+    """Bring a model of format 1, whose training scans came normalised, to the present format."""
+    registration = {"register": "auto", "template": None}
+    return content | {key: registration | content[key] for key in ("parameters", "preprocessing")}
 
 
 def pack_parameters(parameters: dict[str, Any], priors: np.ndarray) -> dict[str, Any]:
@@ -32,6 +40,7 @@ def pack_parameters(parameters: dict[str, Any], priors: np.ndarray) -> dict[str,
     portable |= {
         role: keyword_of(parameters[role], role) or STORED for role in ("mask", "reference")
     }
+    portable["template"] = None if parameters["template"] is None else STORED
     if not isinstance(parameters["random_state"], int | np.integer):
         portable["random_state"] = None
     return {name: np.asarray(value).tolist() for name, value in portable.items()}
@@ -49,6 +58,8 @@ def pack_masker(masker: PETMasker) -> dict[str, Any]:
         "smoothing_fwhm": space.smoothing_fwhm,
         "is_mni": space.is_mni,
         "aspect": space.aspect,
+        "register": space.register,
+        "template": space.template.values,
         "view": masker.view_.name,
         "withheld": repair.withheld,
         "unused": repair.unused,
@@ -59,11 +70,21 @@ def pack_masker(masker: PETMasker) -> dict[str, Any]:
 def restore_masker(masker: PETMasker, saved: dict[str, Any]) -> PETMasker:
     """Make ``masker`` fitted."""
     grid = Grid(tuple(saved["shape"]), saved["affine"], saved["in_mm"])
-    settings = (saved[name] for name in ("mask", "reference", "smoothing_fwhm", "is_mni", "aspect"))
-    masker.space_ = Space(grid, *settings)
+    names = "mask", "reference", "smoothing_fwhm", "is_mni", "aspect", "register"
+    settings = {name: saved[name] for name in names}
+    masker.space_ = Space(grid, **settings, template=Template(saved["template"]))
     (masker.view_,) = resolve_views(saved["view"], grid, saved["mask"])
     masker.repair_ = Repair(saved["withheld"], saved["unused"], saved["fill"])
     return masker
+
+
+def stored_image(masker: PETMasker, role: str) -> nib.Nifti1Image:
+    """Return a fitted masker's "mask", "reference" or "template" as an image."""
+    space = masker.space_
+    if role != "template":
+        return space.grid.to_image(getattr(space, role))
+    assert space.template.values is not None
+    return space.template.grid.to_image(space.template.values)
 
 
 def pack_classifier(classifier: FDNNClassifier) -> dict[str, Any]:

@@ -18,7 +18,7 @@ class Cohort:
     Attributes
     ----------
     imgs : list
-        A path or an image for each scan.
+        An image, a file or a DICOM folder for each scan.
     labels : ndarray of shape (n,)
         Each scan's class.
     subjects : ndarray of shape (n,)
@@ -27,7 +27,8 @@ class Cohort:
         The labels, negative first. Sensitivity is that of the last.
     table : DataFrame
         A row for each scan: ``subject``, ``image``, ``label``; ``visit``, ``age``, ``sex`` and
-        ``site`` where known; then the other columns of the source, as text.
+        ``site`` where known; ``date``, ``tracer`` and ``scanner`` where DICOM or ECAT headers state
+        them; then the other columns of the source, as text.
     left_out : DataFrame
         The ``row``, ``subject`` and ``reason`` of each row of the source that is not here.
     label_column : str

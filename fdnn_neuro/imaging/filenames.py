@@ -1,26 +1,15 @@
 """What the names of ADNI, BIDS and Clinica files say about their content."""
 
 import re
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from .scans import PICTURE_SUFFIXES
-from .tables.columns import simplify
+from .tracers import find_tracer, is_known_tracer, tracer_name
 
-_SUFFIXES = (".nii", ".hdr", ".img", ".mgz", ".mgh", ".mnc", ".npy", ".dcm", ".v")
+_SUFFIXES = (".nii", ".hdr", ".img", ".mgz", ".mgh", ".mnc", ".npy", ".dcm", ".ima", ".v")
 _EXTENSION = re.compile(
     f"({'|'.join(map(re.escape, _SUFFIXES + PICTURE_SUFFIXES))})(\\.gz)?$", re.IGNORECASE
 )
-_TRACERS = {
-    "AV1451": "av1451 flortaucipir",
-    "AV45": "av45 florbetapir",
-    "FBB": "fbb florbetaben",
-    "PIB": "pib",
-    "MK6240": "mk6240",
-    "PI2620": "pi2620",
-    "NAV4694": "nav4694",
-    "FDG": "fdg fluorodeoxyglucose",
-}
-_TRACER_BY_ALIAS = {alias: name for name, aliases in _TRACERS.items() for alias in aliases.split()}
 # What SPM puts before a name: smoothed, modulated, warped, resliced, averaged.
 SPM_PREFIX = r"(?:s\d*)?(?:m?w)?r?(?:mean)?"
 _MODALITIES = ("pet", "T1w", "T2w", "FLAIR", "bold", "dwi", "ct", "mask")
@@ -73,19 +62,15 @@ def adni_image_id(path: PurePath) -> str:
     return match[1] if match else ""
 
 
-def tracer_name(text: str) -> str:
-    """Return one spelling for "18FFDG", "[18F]FDG" and "fdg"."""
-    bare = re.sub("^(18f|11c|f18|c11)", "", simplify(text))
-    return _TRACER_BY_ALIAS.get(bare, bare.upper())
+def named_file(path: Path) -> Path:
+    """Return the path whose name describes a scan: for ADNI's DICOM, a file in the folder."""
+    return next(path.glob("ADNI_*.dcm"), path) if not extension(path.name) else path
 
 
 def split_description(description: str) -> tuple[str, str]:
     """Return the tracer and processing level of an ADNI description; FDG goes unnamed."""
-    for word in re.finditer(r"[a-z]+-?\d+|[a-z]+", description, re.IGNORECASE):
-        if tracer_name(word[0]) in _TRACERS:
-            level = description[: word.start()] + description[word.end() :]
-            return tracer_name(word[0]), " ".join(level.split())
-    return "FDG", " ".join(description.split())
+    tracer, level = find_tracer(description)
+    return tracer or "FDG", " ".join(level.split())
 
 
 def file_tracer(path: PurePath) -> str:
@@ -97,17 +82,19 @@ def file_tracer(path: PurePath) -> str:
         return tracer_name(pairs["trc"])
     # Before BIDS had ``trc``, Clinica used ``acq``; other names just hold the word.
     names = map(tracer_name, words(pairs.get("acq", "") if pairs else stem(path)))
-    return next((name for name in names if name in _TRACERS), "")
+    return next((name for name in names if is_known_tracer(name)), "")
 
 
 def file_processing(path: PurePath) -> str:
     """Return the part of a name that says how the file was processed, as a file pattern."""
-    if match := re.match(r"([a-z\d]*)ADNI_(?:.*?_PT_(.*?)_(?:Br_|S\d+_I))?", path.name):
+    if match := re.match(r"([a-z\d]*)ADNI_(?:.*?_PT_(.*?)_(?:[Bb]r_|S\d+_I))?", path.name):
         return f"{match[1]}ADNI_*{match[2] or ''}*"
     if pairs := entities(path):
         steps = [f"{key}-{value}" for key, value in pairs.items() if key in _PROCESSING]
         steps += [pairs["suffix"]] * (pairs["suffix"] in _MODALITIES)
         return "*".join([f"{pairs['prefix']}sub-", *steps, ""])
+    if not extension(path.name):  # SPM does not rename a folder of DICOM files
+        return ""
     # In any other name, a prefix can be told from the ID only by what follows it.
     match = re.match(f"(?=[smw]){SPM_PREFIX}(?=[A-Z_])|(?:s\\d*)?m?w(?=\\d)", path.name)
     return f"{match[0]}*" if match else ""

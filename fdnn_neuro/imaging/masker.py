@@ -1,6 +1,7 @@
 """The transformer from images to arrays."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import nibabel as nib
@@ -11,15 +12,17 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from .gaps import complete_in_place, rescaling
+from .planning import open_in_space, read_alike
 from .preprocessing import read_volumes
 from .problems import refuse
-from .scans import ImageLike, Images, Scan, open_scans
-from .space import Space, make_space
-from .views import resolve_views
+from .scans import ImageLike, Images, open_scans
+from .space import Space
+from .templates import Template
+from .views import View, resolve_views
 
 
 class PETMasker(TransformerMixin, BaseEstimator):
-    """Orient, resample, smooth, mask and scale images, and cut one view from them.
+    """Register, resample, smooth, mask and scale images, and cut one view from them.
 
     A scan's array never depends on the other scans in the same call to ``transform``.
 
@@ -42,9 +45,15 @@ class PETMasker(TransformerMixin, BaseEstimator):
         One slice such as "z=-12", one slab such as "z=-50:-2", or "volume". By default the
         whole image.
     average_frames : bool, default=False
-        Average dynamic scans, by ``FrameDuration`` where a sidecar has it, and do not refuse them.
+        Average the frames of dynamic scans even if they are not known to be late.
+    register : {"auto", "always", "never"}, default="auto"
+        Whether scans are brought to MNI space, as by :func:`register_to_mni`. "auto" registers
+        all scans given to ``fit`` if the voxels of any lie outside that space. A mask other than
+        "mni" declares a space of your own, in which "auto" registers nothing.
+    template : path or image, optional
+        An image in MNI space to register to, in place of the built-in tissue maps.
     n_jobs : int, default=-1
-        Threads that read files; -1 is one for each core.
+        Threads that read and register scans; -1 is one for each core.
 
     Attributes
     ----------
@@ -58,6 +67,9 @@ class PETMasker(TransformerMixin, BaseEstimator):
     Voxels that a scan lacks take their mean over the scans given to ``fit``. If ``fit`` is
     also given labels, voxels that one class lacks more often than another are set to zero in
     every scan, so that the gap cannot be learned.
+
+    If ``fit`` registered its scans, ``transform`` registers every scan in the same way. If they
+    came normalised, it registers a scan that is not to their mean.
     """
 
     def __init__(
@@ -70,6 +82,8 @@ class PETMasker(TransformerMixin, BaseEstimator):
         target_shape: Sequence[int] | None = None,
         view: str | None = None,
         average_frames: bool = False,
+        register: str = "auto",
+        template: ImageLike | None = None,
         n_jobs: int | None = -1,
     ) -> None:
         self.mask = mask
@@ -79,6 +93,8 @@ class PETMasker(TransformerMixin, BaseEstimator):
         self.target_shape = target_shape
         self.view = view
         self.average_frames = average_frames
+        self.register = register
+        self.template = template
         self.n_jobs = n_jobs
 
     def fit(self, X: Images, y: ArrayLike | None = None) -> Self:
@@ -103,19 +119,20 @@ class PETMasker(TransformerMixin, BaseEstimator):
         scans, space = open_in_space(X, self)
         labels = np.zeros(len(scans)) if y is None else np.ravel(y)
         check_consistent_length(scans, labels)
-        whole = "slice" if space.grid.is_flat else "volume"
-        view, *others = resolve_views(self.view or whole, space.grid, space.mask)
-        if others:
-            raise ValueError(f"{self.view!r} is several views. Give one, or use run_study.")
-        volumes = self._read(scans, space)
-        self.space_, self.view_ = space, view
-        self.repair_ = complete_in_place(volumes, labels, space)
-        return np.ascontiguousarray(view.cut(volumes))
+        self._choose_view(space)  # refuses a bad view before the scans are read
+        reading = read_alike(scans, space, self)
+        refuse(reading.faults(scans))
+        self.space_, self.view_ = reading.space, self._choose_view(reading.space)
+        self.repair_ = complete_in_place(reading.volumes, labels, self.space_)
+        return np.ascontiguousarray(self.view_.cut(reading.volumes))
 
     def transform(self, X: Images) -> np.ndarray:
         """Return the scans ``X`` as float32 ``(n, *grid)`` in RAS order, zero outside the mask."""
         check_is_fitted(self)
-        volumes = self._read(open_scans(X, self.average_frames), self.space_)
+        scans = open_scans(X, self.average_frames)
+        reading = read_volumes(scans, self._space_for_new_scans(), self.n_jobs)
+        refuse(reading.faults(scans))
+        volumes = reading.volumes
         scales = rescaling(volumes, self.repair_.withheld, self.space_)
         return self.repair_.apply(np.ascontiguousarray(self.view_.cut(volumes)), scales, self.view_)
 
@@ -147,20 +164,17 @@ class PETMasker(TransformerMixin, BaseEstimator):
         """The mask on the whole grid."""
         return self.space_.grid.to_image(self.space_.mask)
 
-    def _read(self, scans: list[Scan], space: Space) -> np.ndarray:
-        reading = read_volumes(scans, space, self.n_jobs)
-        refuse(list(reading.misplaced.values()))
-        return reading.volumes
+    def _choose_view(self, space: Space) -> View:
+        whole = "slice" if space.grid.is_flat else "volume"
+        view, *others = resolve_views(self.view or whole, space.grid, space.mask)
+        if others:
+            raise ValueError(f"{self.view!r} is several views. Give one, or use run_study.")
+        return view
 
-
-def open_in_space(imgs: Images, masker: PETMasker) -> tuple[list[Scan], Space]:
-    """Check the images' headers, and work out where ``masker`` would put them."""
-    scans = open_scans(imgs, masker.average_frames)
-    return scans, make_space(
-        scans,
-        masker.mask,
-        masker.reference,
-        masker.smoothing_fwhm,
-        masker.target_affine,
-        masker.target_shape,
-    )
+    def _space_for_new_scans(self) -> Space:
+        space, repair = self.space_, self.repair_
+        if space.register == "always":
+            return space
+        is_known = space.mask & ~repair.withheld & (repair.fill != 0)
+        mean = Template(np.where(is_known, repair.fill, np.nan), space.grid)
+        return replace(space, training_mean=mean)

@@ -1,11 +1,11 @@
 """Brain masks and reference regions, brought to a cohort's grid."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from .geometry import Grid
+from .mni import load_brain_mask
 from .resampling import resample_nearest
 from .scans import ImageLike, open_scan
 
@@ -30,7 +30,7 @@ def make_mask(mask: ImageLike | None, grid: Grid) -> np.ndarray:
     if keyword == "all" or (keyword == "mni" and not grid.in_mm):
         return np.ones(grid.shape, dtype=bool)
     if keyword == "mni":
-        return resample_nearest(*_mni_brain(), grid).astype(bool)
+        return resample_nearest(*load_brain_mask(), grid).astype(bool)
     return _load_region(mask, grid, "mask")
 
 
@@ -48,14 +48,6 @@ def make_reference(reference: ImageLike | None, mask: np.ndarray, grid: Grid) ->
     if np.min(pons) > 1:
         raise ValueError("The images do not reach the pons in MNI space. Choose another reference.")
     return np.less_equal(pons, 1)
-
-
-@cache
-def _mni_brain() -> tuple[np.ndarray, Grid]:
-    from nilearn.datasets import load_mni152_brain_mask  # slow to import
-
-    image = load_mni152_brain_mask(resolution=1)
-    return np.asarray(image.dataobj), Grid(image.shape, image.affine)
 
 
 def _load_region(image: Any, grid: Grid, role: str) -> np.ndarray:

@@ -12,7 +12,7 @@ import pandas as pd
 from nibabel.spatialimages import SpatialImage
 from numpy.typing import ArrayLike
 
-from .filenames import named_subject
+from .filenames import named_file, named_subject
 from .scans import Scan
 
 
@@ -50,5 +50,5 @@ def _person(scan: Scan) -> str | None:
     if isinstance(scan.name, ScanPath):
         return scan.name.subject
     if not isinstance(scan.source, SpatialImage):
-        return named_subject(Path(scan.name))
+        return named_subject(named_file(Path(scan.name)))
     return scan.source.extra.get("subject") or named_subject(Path(scan.source.get_filename() or ""))

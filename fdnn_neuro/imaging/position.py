@@ -8,13 +8,14 @@ import numpy as np
 from nibabel.spatialimages import SpatialImage
 
 from .geometry import Grid
+from .scanner import Recording
 
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
 
 
 def locate(source: Any, shape: tuple[int, ...], name: str) -> Grid:
     """Return the image's grid, never trusting the affine that nibabel invents for want of one."""
-    affine = _stated_affine(source) if isinstance(source, SpatialImage) else None
+    affine = _stated_affine(source) if isinstance(source, SpatialImage | Recording) else None
     # For a 2D image the identity is what people write when they have no affine.
     if 1 in shape and (affine is None or np.array_equal(affine, np.eye(4))):
         return Grid.of_picture([length for length in shape if length > 1])
@@ -40,6 +41,8 @@ def _forms_are_mirrored(header: Any) -> bool:
 
 
 def _stated_affine(image: Any) -> np.ndarray | None:
+    if isinstance(image, Recording):
+        return image.affine
     header, affine = image.header, image.affine
     if affine is None or isinstance(image, nib.ecat.EcatImage):
         return None

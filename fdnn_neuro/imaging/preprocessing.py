@@ -7,12 +7,11 @@ import numpy as np
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
+from .alignment import Alignment, align, describe_faults
 from .memory import Allocator
-from .mni import NOT_MNI, looks_normalised
-from .padding import find_padding
 from .problems import attempt, settle
 from .progress import progress_bar
-from .resampling import resample, smooth
+from .resampling import smooth
 from .scans import Scan
 from .space import Space
 
@@ -30,13 +29,20 @@ class Reading(NamedTuple):
         Zero outside ``space.support``, and NaN where a scan lacks a voxel inside it.
     references : ndarray of shape (n,)
         The value by which each scan was divided.
-    misplaced : dict
-        A message for each row that is not in MNI space. Only a cohort check may go on with these.
+    alignments : list of Alignment
+        How each scan lies. Only a cohort check may go on with one that has a fault.
+    space : Space
+        Where they were read to.
     """
 
     volumes: np.ndarray
     references: np.ndarray
-    misplaced: dict[int, str]
+    alignments: list[Alignment]
+    space: Space
+
+    def faults(self, scans: Sequence[Scan]) -> list[str]:
+        """Return a problem for each way in which some of ``scans`` do not lie as they should."""
+        return describe_faults([scan.name for scan in scans], self.alignments, self.space.cuts)
 
 
 def read_volumes(
@@ -57,42 +63,34 @@ def read_volumes(
             delayed(attempt)(_preprocess, scan, space, support, out)
             for scan, out in zip(scans, volumes, strict=True)
         )
-        results = settle(progress_bar(outcomes, "Reading scans", len(scans), progress))
-    references, fits = zip(*results, strict=True)
-    misplaced = {row: f"{scans[row].name}: {NOT_MNI}" for row, fit in enumerate(fits) if not fit}
-    return Reading(volumes, np.array(references), misplaced)
+        title = "Registering" if space.register == "always" else "Reading scans"
+        results = settle(progress_bar(outcomes, title, len(scans), progress))
+    references, alignments = zip(*results, strict=True)
+    return Reading(volumes, np.array(references), list(alignments), space)
 
 
 def _preprocess(
     scan: Scan, space: Space, support: np.ndarray, out: np.ndarray
-) -> tuple[float, bool]:
-    """Fill ``out``, and return the reference value and whether the scan fits the mask's space."""
-    values = scan.read()
-    lowest, highest = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
-    if np.isinf([lowest, highest]).any():
-        values = np.where(np.isinf(values), np.nan, values)
-    if not lowest < highest:
-        raise ValueError(f"{scan.name}: is empty or constant. Export it again, or leave it out.")
-    if _zero_is_missing(values, space):
-        values = np.where(find_padding(values), np.nan, values)
-
-    values = resample(values, scan.grid, space.grid)
-    fits = not space.is_mni or looks_normalised(scan.grid, values, space.mask)
+) -> tuple[float, Alignment]:
+    """Fill ``out``, and return the reference value and how the scan lies."""
+    values, alignment = align(scan, space)
     if space.smoothing_fwhm:
         values = smooth(values, space.smoothing_fwhm, space.grid.spacing)
     np.copyto(out, values, where=support)
-    if np.count_nonzero(np.isnan(out)) == np.count_nonzero(support):
-        raise ValueError(f"{scan.name}: has no data inside the mask. Check that it is normalised.")
-    if space.reference is None:
-        return 1.0, fits
-    divisor = reference_mean(out[space.reference])
+    divisor = 1.0 if space.reference is None else reference_mean(out[space.reference])
+    if alignment.fault and np.isnan(divisor):  # its fault is the cause, and is reported later
+        return divisor, alignment
+    if not alignment.fault and np.count_nonzero(np.isnan(out)) == np.count_nonzero(support):
+        raise ValueError(
+            f"{scan.name}: has no data inside the mask. Check that they share a space."
+        )
     if np.isnan(divisor):
         raise ValueError(
             f"{scan.name}: its reference region is empty or not clearly positive, so it cannot "
             "scale the scan. Choose another reference, or 'none' for images that are not uptake."
         )
     out /= np.float32(divisor)
-    return divisor, fits
+    return divisor, alignment
 
 
 def reference_mean(region: np.ndarray) -> float:
@@ -101,10 +99,3 @@ def reference_mean(region: np.ndarray) -> float:
     total = observed.sum(dtype=float)
     is_clear = total > _CLEARLY_POSITIVE * np.abs(observed).sum(dtype=float)
     return float(total / len(observed)) if is_clear else np.nan
-
-
-def _zero_is_missing(values: np.ndarray, space: Space) -> bool:
-    """Whether outer zeros are padding: no brain has zero uptake, but most of a lesion map is."""
-    if space.mask.all() or values.all():
-        return False
-    return space.reference is not None or int(np.count_nonzero(values)) > 0.1 * values.size

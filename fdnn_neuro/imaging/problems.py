@@ -1,6 +1,7 @@
 """Collect every fault in the input, so that one refusal lists them all."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 _MOST_LISTED = 200
@@ -10,13 +11,18 @@ Result = TypeVar("Result")
 
 def refuse(problems: Sequence[str]) -> None:
     """Raise one ValueError that lists ``problems``, if there are any."""
-    if len(problems) == 1:
-        raise ValueError(problems[0])
     if problems:
-        lines = [f"{len(problems)} problems:", *problems[:_MOST_LISTED]]
-        if len(problems) > _MOST_LISTED:
-            lines.append(f"and {len(problems) - _MOST_LISTED} more.")
-        raise ValueError("\n  ".join(lines))
+        raise ValueError(list_problems(problems))
+
+
+def list_problems(problems: Sequence[str]) -> str:
+    """Return one message for one or more problems."""
+    if len(problems) == 1:
+        return problems[0]
+    lines = [f"{len(problems)} problems:", *problems[:_MOST_LISTED]]
+    if len(problems) > _MOST_LISTED:
+        lines.append(f"and {len(problems) - _MOST_LISTED} more.")
+    return "\n  ".join(lines)
 
 
 def attempt(function: Callable[..., Result], *arguments: object) -> Result | ValueError:
@@ -32,3 +38,17 @@ def settle(outcomes: Iterable[Result | ValueError]) -> list[Result]:
     outcomes = list(outcomes)
     refuse([str(outcome) for outcome in outcomes if isinstance(outcome, ValueError)])
     return [outcome for outcome in outcomes if not isinstance(outcome, ValueError)]
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Name the file in whatever a format's reader raises for damaged content."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise ValueError(
+            f"{name}: cannot be read as an image ({cause}). If it is one, export it again."
+        ) from error

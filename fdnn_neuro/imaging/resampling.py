@@ -1,14 +1,17 @@
 """Resampling and smoothing in which a missing voxel (NaN) is never read as zero."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from nibabel import orientations
 from scipy import ndimage
 
+from ..registration.filters import (
+    FWHM_PER_SIGMA,
+    divide,
+    filter_observed,
+    gaussian_kernel,
+    weigh_observed,
+)
 from .geometry import TOLERANCE, Grid, is_diagonal
-
-FWHM_PER_SIGMA = np.sqrt(8 * np.log(2))
 
 
 def resample(values: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
@@ -23,8 +26,7 @@ def resample(values: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
         _tent_kernel(mapping[axis, axis], mapping[axis, 3], values.shape[axis], length)
         for axis, length in enumerate(target.shape)
     ]
-    weighted, weight = _filter_observed(values, kernels)
-    return _divide(weighted, weight, weight >= 0.499)
+    return filter_observed(values, kernels)
 
 
 def resample_nearest(values: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
@@ -40,21 +42,7 @@ def smooth(values: np.ndarray, fwhm: float | np.ndarray, spacing: np.ndarray) ->
     """Apply a Gaussian filter over the observed voxels; missing ones stay missing."""
     sigmas = fwhm / FWHM_PER_SIGMA / spacing
     kernels = [gaussian_kernel(n, sigma) for n, sigma in zip(values.shape, sigmas, strict=True)]
-    return _divide(*_filter_observed(values, kernels), ~np.isnan(values))
-
-
-def gaussian_kernel(length: int, sigma: float) -> np.ndarray:
-    """Return the matrix that smooths one axis by ``sigma`` voxels."""
-    return ndimage.gaussian_filter(np.eye(length, dtype=np.float32), (sigma, 0))
-
-
-def filter_axes(values: np.ndarray, kernels: Sequence[np.ndarray]) -> np.ndarray:
-    """Multiply each axis of ``values`` by its own matrix."""
-    order = np.argsort(-np.abs(values.strides), kind="stable")  # follow memory; never transpose
-    values = np.ascontiguousarray(values.transpose(order), dtype=np.float32)
-    for axis in order:
-        values = np.tensordot(values, kernels[axis], axes=(0, 1))
-    return values.transpose(np.argsort(order))
+    return divide(*weigh_observed(values, kernels), ~np.isnan(values))
 
 
 def _orient(values: np.ndarray, source: Grid, target: Grid) -> tuple[np.ndarray, np.ndarray]:
@@ -74,21 +62,6 @@ def _tent_kernel(step: float, start: float, n_source: int, n_target: int) -> np.
     return (weights / np.where(inside, weights.sum(axis=1), 1)[:, None]).astype(np.float32)
 
 
-def _filter_observed(
-    values: np.ndarray, kernels: list[np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the filtered sum of the observed values, and the weight that went into it."""
-    missing = np.isnan(values)
-    if missing.any():
-        return filter_axes(np.where(missing, 0, values), kernels), filter_axes(~missing, kernels)
-    x, y, z = (kernel.sum(axis=1) for kernel in kernels)
-    return filter_axes(values, kernels), x[:, None, None] * np.outer(y, z)
-
-
-def _divide(weighted: np.ndarray, weight: np.ndarray, observed: np.ndarray) -> np.ndarray:
-    return np.divide(weighted, weight, out=np.full_like(weighted, np.nan), where=observed)
-
-
 def _resample_oblique(values: np.ndarray, mapping: np.ndarray, target: Grid) -> np.ndarray:
     # Source voxels per target voxel, by source axis.
     steps = np.linalg.norm(mapping[:3, :3], axis=1)
@@ -100,4 +73,4 @@ def _resample_oblique(values: np.ndarray, mapping: np.ndarray, target: Grid) -> 
         )
         for part in (np.where(observed, values, 0), observed.astype(np.float32))
     )
-    return _divide(weighted, weight, weight >= 0.499)
+    return divide(weighted, weight, weight >= 0.499)

@@ -1,10 +1,8 @@
 """Open image files: the header first, and the voxels only when asked."""
 
 import hashlib
-import json
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
@@ -16,19 +14,23 @@ from isal import igzip
 from nibabel.spatialimages import SpatialImage
 from PIL import Image
 
+from ..registration import Volume
+from .frames import Frames, realign, sidecar_timing
 from .geometry import Grid
 from .position import locate
-from .problems import attempt, settle
+from .problems import attempt, naming, settle
+from .scanner import Recording, Timing, is_dicom_file, open_ecat, open_series
+from .scanner.recording import LATE_MINUTES
+from .synthetic import SYNTHETIC_MARK
 
 ImageLike = str | os.PathLike | SpatialImage | np.ndarray
 Images = ImageLike | Iterable[Any]
 
 MAX_VOXELS = 512**3
 MAX_VALUES = 2**30
-# Stands in the header of a phantom scan, so that results from it are labelled wherever it goes.
-SYNTHETIC_MARK = "synthetic phantom"
 
 PICTURE_SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg")
+_IMAGE_SUFFIXES = (".nii", ".gz", ".hdr", ".img", ".mgz", ".mnc", ".npy", ".v", *PICTURE_SUFFIXES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,46 +43,64 @@ class Scan:
         Its path, or its place in the input, for messages.
     grid : Grid
         Its own voxels, in the file's order.
-    source : image, ndarray or Path
+    source : image, ndarray, Recording or Path
         What holds the values; a path for a picture or a NumPy file.
-    frame_weights : ndarray or None
-        For a dynamic scan, each frame's share of the average.
+    timing : Timing or None
+        For a dynamic scan, when its frames were taken.
+    average_frames : bool
+        Whether the user asked for the frames' average, whatever they show.
     """
 
     name: str
     grid: Grid
     source: Any
-    frame_weights: np.ndarray | None = None
+    timing: Timing | None = None
+    average_frames: bool = False
 
     @property
     def is_synthetic(self) -> bool:
         """Whether the header says that this is a phantom."""
+        if isinstance(self.source, Recording):
+            return self.source.is_synthetic
         return isinstance(self.source, nib.Nifti1Pair) and (
             SYNTHETIC_MARK.encode() in self.source.header["descrip"].item()
         )
 
     def read(self) -> np.ndarray:
         """Return float32 values of shape ``grid.shape``, which the caller must not change."""
-        with _naming(self.name):
-            if isinstance(self.source, Path):
-                values = _read_plain(self.source)
-            elif isinstance(self.source, SpatialImage):
-                values = _read_voxels(self.source)
-            else:
-                values = self.source
-            if self.frame_weights is not None:
-                values = values.reshape(*self.grid.shape, -1) @ self.frame_weights
-            return np.asarray(values, dtype=np.float32).reshape(self.grid.shape)
+        return self.read_frames().mean().values
+
+    def read_frames(self) -> Frames:
+        """Return the frames, realigned but not interpolated. The caller must not change them."""
+        if isinstance(self.source, Recording):
+            values = self.source.read()
+        else:
+            with naming(self.name):
+                values = _read_source(self.source)
+        values = np.asarray(values, dtype=np.float32).reshape(*self.grid.shape, -1)
+        if self.timing is None:
+            return Frames([Volume(values[..., 0], self.grid.affine)], np.ones(1))
+        try:
+            return realign(values, self.grid, self.timing, not self.average_frames)
+        except ValueError as error:
+            raise ValueError(f"{self.name}: {error}.") from None
+
+    @property
+    def files(self) -> list[Path]:
+        """The files that hold the image; none if it was given in memory."""
+        if isinstance(self.source, Recording):
+            return self.source.files
+        if not Path(self.name).is_file():
+            return []
+        holders = getattr(self.source, "file_map", {}).values()
+        files = map(Path, sorted({holder.filename for holder in holders} or {self.name}))
+        return [file for file in files if file.is_file()]  # an Analyze pair need not have its .mat
 
     def checksum(self) -> str:
         """Return the SHA-256 of the image's files, or of its values if it is in memory."""
-        if not Path(self.name).is_file():
-            return hashlib.sha256(self.read().tobytes(order="F")).hexdigest()
-        holders = getattr(self.source, "file_map", {}).values()
-        digest = hashlib.sha256()
-        for file in sorted({holder.filename for holder in holders} or {self.name}):
-            if Path(file).is_file():  # an Analyze pair need not have its .mat
-                digest.update(Path(file).read_bytes())
+        digest = hashlib.sha256(b"" if self.files else self.read().tobytes(order="F"))
+        for file in self.files:
+            digest.update(file.read_bytes())
         return digest.hexdigest()
 
 
@@ -109,28 +129,41 @@ def open_scan(img: ImageLike, name: str, average_frames: bool = False) -> Scan:
     if isinstance(img, str | os.PathLike):
         name = os.fspath(img)
         source = _open_file(Path(img))
+    elif isinstance(img, nib.ecat.EcatImage) and img.get_filename():
+        source = open_ecat(Path(img.get_filename() or ""))
     elif not isinstance(img, SpatialImage | np.ndarray):
         raise ValueError(f"{name}: is a {type(img).__name__}. Give a path or a nibabel image.")
-    with _naming(name):
+    with naming(name):
         shape, dtype = _shape_and_type(source)
     if dtype.kind not in "biuf":
         raise ValueError(f"{name}: holds {dtype} values. Give one real number per voxel.")
 
     spatial = (*shape, 1, 1)[:3]
-    n_frames = prod(shape[3:])
-    if n_frames > 1 and not average_frames:
-        raise ValueError(
-            f"{name}: has {n_frames} frames. If it is one dynamic scan, average them with "
-            "average_frames (--average-frames); if it holds several people, split it."
-        )
     if min(spatial + shape) < 1 or spatial.count(1) > 1:
         raise ValueError(f"{name}: has shape {shape}. Give a 2D or 3D image.")
     _check_size(shape, name)
-    weights = _frame_weights(name, n_frames) if n_frames > 1 else None
-    return Scan(name, locate(source, spatial, name), source, weights)
+    timing = _timing(source, name, prod(shape[3:]), average_frames)
+    return Scan(name, locate(source, spatial, name), source, timing, average_frames)
+
+
+def _timing(source: Any, name: str, n_frames: int, average_frames: bool) -> Timing | None:
+    """Return the times of a dynamic scan, refusing one whose frames may not be averaged."""
+    if n_frames == 1:
+        return None
+    timing = source.timing if isinstance(source, Recording) else sidecar_timing(name, n_frames)
+    if not (average_frames or (timing and timing.is_late)):
+        raise ValueError(
+            f"{name}: has {n_frames} frames, and does not say that all start {LATE_MINUTES} "
+            "minutes or more after the injection. If it is one dynamic scan, keep the frames that "
+            "you want, or average all with average_frames (--average-frames). If it holds several "
+            "people, split it."
+        )
+    return timing or Timing(np.ones(n_frames))
 
 
 def _shape_and_type(source: Any) -> tuple[tuple[int, ...], np.dtype]:
+    if isinstance(source, Recording):
+        return source.shape, np.dtype(np.float32)
     if isinstance(source, Path) and source.suffix.lower() in PICTURE_SUFFIXES:
         with Image.open(source) as picture:
             n_pages = getattr(picture, "n_frames", 1)
@@ -150,62 +183,43 @@ def _check_size(shape: tuple[int, ...], name: str) -> None:
         )
 
 
-def _frame_weights(name: str, n_frames: int) -> np.ndarray:
-    """Weigh frames by the ``FrameDuration`` of a BIDS sidecar, or else equally."""
-    sidecar = Path(name.removesuffix(".gz")).with_suffix(".json")
-    try:
-        about = json.loads(sidecar.read_bytes()) if sidecar.is_file() else {}
-        durations = np.array(about.get("FrameDuration", [1] * n_frames), np.float32)
-    except (ValueError, TypeError, AttributeError) as error:
-        raise ValueError(f"{sidecar}: is not a valid sidecar ({error}). Correct it.") from None
-    if durations.shape != (n_frames,) or not np.all(durations > 0):
-        raise ValueError(f"{sidecar}: FrameDuration needs {n_frames} positive numbers. Correct it.")
-    return durations / durations.sum()
-
-
-@contextmanager
-def _naming(name: str) -> Iterator[None]:
-    """Name the file in whatever a format's reader raises for damaged content."""
-    try:
-        yield
-    except MemoryError:
-        raise
-    except Exception as error:
-        cause = str(error).partition("\n")[0].rstrip(".")
-        raise ValueError(
-            f"{name}: cannot be read as an image ({cause}). If it is one, export it again."
-        ) from error
-
-
 def _open_file(path: Path) -> Any:
     suffix = path.suffix.lower()
     if not path.exists():
         raise ValueError(f"{path}: no such file. Check the path.")
-    if path.is_dir():
-        raise ValueError(
-            f"{path}: is a folder. Give its image files, or convert a DICOM series to NIfTI first."
-        )
-    if suffix in (".dcm", ".ima", ".v"):
-        raise ValueError(
-            f"{path}: ECAT files and DICOM series have no known position. Convert it to NIfTI "
-            "(dcm2niix does) and normalise it to MNI space."
-        )
+    if path.is_dir() or (suffix not in _IMAGE_SUFFIXES and is_dicom_file(path)):
+        return open_series(path)
+    if suffix == ".v":
+        return open_ecat(path)
     if suffix in (*PICTURE_SUFFIXES, ".npy"):
         return path
-    with _naming(str(path)):
+    with naming(str(path)):
         return nib.load(path)
 
 
 def _unstack(img: Any) -> list[ImageLike]:
-    stack = img if isinstance(img, SpatialImage) else _open_file(Path(img))
-    if not isinstance(stack, SpatialImage) or len(stack.shape) != 4 or stack.shape[3] == 1:
+    """Split a 4D image into people, unless it states the times of frames."""
+    is_file = isinstance(img, str | os.PathLike)
+    if is_file and Path(img).suffix.lower() not in _IMAGE_SUFFIXES:
+        return [img]
+    stack = _open_file(Path(img)) if is_file else img
+    is_image = isinstance(stack, SpatialImage) and not isinstance(stack, nib.ecat.EcatImage)
+    if not is_image or len(stack.shape) != 4 or stack.shape[3] == 1:
         return [img]
     name = stack.get_filename() or "the 4D image"
+    if is_file and sidecar_timing(name, stack.shape[3]):
+        return [img]
     _check_size(tuple(map(int, stack.shape)), name)
     grid = locate(stack, stack.shape[:3], name)
-    with _naming(name):
+    with naming(name):
         values = _read_voxels(stack)
     return [grid.to_image(values[..., index]) for index in range(stack.shape[3])]
+
+
+def _read_source(source: Any) -> np.ndarray:
+    if isinstance(source, Path):
+        return _read_plain(source)
+    return _read_voxels(source) if isinstance(source, SpatialImage) else source
 
 
 def _read_voxels(image: Any) -> np.ndarray:

@@ -1,22 +1,26 @@
 """The grid, mask and reference region that a cohort's scans share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from math import prod
 from statistics import median_low
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .geometry import Grid, choose_grid
+from .cuts import Cuts
+from .geometry import FINEST_MM, Grid, choose_grid
 from .masks import keyword_of, make_mask, make_reference
+from .mni import MNI_GRID
 from .problems import refuse
 from .scans import MAX_VOXELS, ImageLike, Scan
+from .templates import Template
 
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """Where and how a cohort is analysed. It comes from settings and headers, never from values.
+    """Where and how a cohort is analysed. No label plays a part in it.
 
     Attributes
     ----------
@@ -32,6 +36,12 @@ class Space:
         Whether the mask assumes that scans are in MNI space.
     aspect : float
         Rows per column of the usual image, which a picture without geometry must match.
+    register : {"auto", "always", "never"}
+        Which scans are registered: those that lie outside the template's space, all, or none.
+    template : Template
+        What scans are tested against, and registered to.
+    training_mean : Template or None
+        What new scans are registered to instead, if the training scans came normalised.
     """
 
     grid: Grid
@@ -40,6 +50,21 @@ class Space:
     smoothing_fwhm: float
     is_mni: bool
     aspect: float
+    register: str = "auto"
+    template: Template = field(default_factory=Template)
+    training_mean: Template | None = None
+
+    @property
+    def uses_template(self) -> bool:
+        """Whether scans belong in the template's space, and not in one of the user's own."""
+        return self.is_mni or self.register == "always" or self.template.values is not None
+
+    @cached_property
+    def cuts(self) -> Cuts | None:
+        """How each scan is pictured, if it has geometry."""
+        if not self.grid.in_mm:
+            return None
+        return Cuts(self.grid, None if self.uses_template else self.mask)
 
     @property
     def support(self) -> np.ndarray:
@@ -61,11 +86,13 @@ class Space:
 
 def make_space(
     scans: Sequence[Scan],
-    mask: ImageLike | None = "mni",
-    reference: ImageLike | None = "global",
-    smoothing_fwhm: float | None = None,
-    target_affine: ArrayLike | None = None,
-    target_shape: Sequence[int] | None = None,
+    mask: ImageLike | None,
+    reference: ImageLike | None,
+    smoothing_fwhm: float | None,
+    target_affine: ArrayLike | None,
+    target_shape: Sequence[int] | None,
+    register: str,
+    template: Template,
 ) -> Space:
     """Choose the grid for ``scans`` and put the mask and reference on it; see ``PETMasker``."""
     fwhm = smoothing_fwhm or 0
@@ -74,18 +101,25 @@ def make_space(
     kinds = [_kind(scan.grid) for scan in scans]
     usual = max(sorted(set(kinds)), key=kinds.count)
     _check_kind(scans, usual)
-    grid = choose_grid([scan.grid for scan in scans], target_affine, target_shape)
+    grids = [scan.grid for scan in scans]
+    if register == "always":
+        if grids[0].is_flat:
+            raise ValueError("These are 2D images, and registration needs volumes.")
+        finest = median_low(np.floor(grid.spacing.min() + 0.01) for grid in grids)
+        grids = [choose_grid([MNI_GRID], max(FINEST_MM, finest) * np.eye(3), None)]
+    grid = choose_grid(grids, target_affine, target_shape)
     if prod(grid.shape) > MAX_VOXELS:
         raise ValueError(f"A grid of {grid.shape} is over the limit of {MAX_VOXELS:,} voxels.")
     voxels = make_mask(mask, grid)
     if not voxels.any():
         raise ValueError(
-            "The images lie outside the MNI brain mask. Normalise them to MNI space, or give "
-            "your own mask, or mask 'all'."
+            "The images lie outside the MNI brain mask. Let volumes be registered (--register "
+            "auto), or give your own mask, or mask 'all'."
         )
     is_mni = keyword_of(mask, "mask") == "mni" and grid.in_mm
     aspect = median_low(_aspect(scan.grid) for scan in scans)
-    return Space(grid, voxels, make_reference(reference, voxels, grid), fwhm, is_mni, aspect)
+    region = make_reference(reference, voxels, grid)
+    return Space(grid, voxels, region, fwhm, is_mni, aspect, register, template)
 
 
 def _kind(grid: Grid) -> str:

@@ -7,6 +7,7 @@ in a new pyplot figure.
 from .accuracy import plot_calibration, plot_error_boxes, plot_roc
 from .maps import plot_attribution, plot_eigenimages, plot_group_means, plot_pattern, plot_scans
 from .one_scan import plot_slice_evidence, plot_standing
+from .outlines import plot_outlines
 from .profile import plot_slice_profile
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "plot_eigenimages",
     "plot_error_boxes",
     "plot_group_means",
+    "plot_outlines",
     "plot_pattern",
     "plot_roc",
     "plot_scans",

@@ -1,8 +1,15 @@
 """Self-contained HTML pages, made from plain tables and images."""
 
 from .document import Report
-from .pages import render_check, render_scan
+from .pages import render_check, render_registrations, render_scan
 from .study_page import render_study
 from .wording import headline
 
-__all__ = ["Report", "headline", "render_check", "render_scan", "render_study"]
+__all__ = [
+    "Report",
+    "headline",
+    "render_check",
+    "render_registrations",
+    "render_scan",
+    "render_study",
+]

@@ -13,6 +13,7 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
+from ..imaging.cuts import draw, encode
 from ..imaging.geometry import Grid
 from ..plotting.slices import Layer
 from ..plotting.style import model_name, with_minus
@@ -38,6 +39,12 @@ def embed(
         "panel": figure.axes[0].get_position().intervaly,
         "limits": figure.axes[0].get_ylim(),
     }
+
+
+def embed_cuts(picture: np.ndarray, outline: np.ndarray) -> str:
+    """Return an address that holds a scan's cuts under the outline."""
+    content = encode(draw(picture, outline), "webp", quality=70, method=0)
+    return f"data:image/webp;base64,{_text(content)}"
 
 
 def viewer_data(layers: Sequence[Layer], mask: np.ndarray, grid: Grid) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import pandas as pd
 from ..imaging.people import are_unnamed
 from ..imaging.quality import ALIKE_FLAG
 from ..plotting.style import with_minus
+from ..registration.warp import N_COSINES
 
 
 def estimate(row: Mapping[str, Any], metric: str) -> str:
@@ -119,10 +120,33 @@ def preprocessing(settings: dict[str, Any]) -> str:
     mask, reference, fwhm = settings["mask"], settings["reference"], settings["smoothing_fwhm"]
     masks = {"mni": "masked with nilearn's MNI152 brain mask", "all": "left unmasked"}
     regions = {"global": "the mask" if mask != "all" else "the image", "pons": "the pons"}
-    steps = ["averaged over their frames"] * settings["average_frames"] + [f"brought to {grid}"]
+    steps = [f"{'sampled on' if settings['registered'] else 'brought to'} {grid}"]
     steps += [f"smoothed with a Gaussian of {fwhm:g} {length} FWHM"] * bool(fwhm)
     masking = masks.get(mask, f"masked with {Path(mask).name}")
     scaling = f"Each was divided by its own mean in {regions.get(reference, Path(reference).name)}"
     if reference == "none":
         scaling = "Intensity was not rescaled"
-    return f"Scans were {', '.join(steps)} and {masking}. {scaling}."
+    return f"{_registration(settings)}Scans were {', '.join(steps)} and {masking}. {scaling}."
+
+
+def _registration(settings: dict[str, Any]) -> str:
+    """Describe what was done to frames, and how scans reached MNI space if we took them there."""
+    text = ""
+    if settings["realigned"]:
+        text = "The frames of dynamic scans were rigidly realigned and averaged by duration. "
+    elif settings["average_frames"]:
+        text = "The frames of any dynamic scans were averaged. "
+    if not settings["registered"]:
+        return text
+    template = (
+        f"the template {Path(settings['template']).name}"
+        if settings["template"]
+        else "a mix of the ICBM152 2009 tissue maps, with tissue levels estimated for that scan"
+    )
+    return (
+        f"{text}Each scan was registered to MNI space on its own, without an MRI or its label, by "
+        f"fitting it to {template}. The fit was a 12-parameter affine map and a smooth warp of "
+        f"{'×'.join(map(str, N_COSINES))} cosines for each direction (after Ashburner and Friston "
+        "1999), with smooth regional changes in uptake left out of it. Every fit passed an "
+        "automatic test, and the original voxels were interpolated once, trilinearly. "
+    )

@@ -10,15 +10,17 @@ import numpy as np
 import pandas as pd
 
 from ..imaging import Cohort, PETMasker
+from ..imaging.alignment import FAULTS
 from ..imaging.cohort import require_cohort
 from ..imaging.gaps import find_gaps, uneven_gaps
-from ..imaging.masker import open_in_space
 from ..imaging.people import are_unnamed
-from ..imaging.preprocessing import Reading, read_volumes
-from ..imaging.problems import refuse
+from ..imaging.planning import open_in_space, read_alike
+from ..imaging.preprocessing import Reading
+from ..imaging.problems import list_problems
 from ..imaging.quality import ALIKE_FLAG, measure_scans
-from ..imaging.scans import SYNTHETIC_MARK, Scan
+from ..imaging.scans import Scan
 from ..imaging.space import Space
+from ..imaging.synthetic import SYNTHETIC_MARK
 from ..imaging.tables.columns import USUAL_NAMES
 from ..imaging.tables.selection import tally
 from ..report import Report, render_check
@@ -38,7 +40,8 @@ class CohortCheck:
     scans : DataFrame
         For each scan: ``subject``, ``image``, ``label``, ``coverage`` (the share of the mask
         that it has), ``reference`` (the value it was divided by), ``likeness`` (its correlation
-        with the cohort's median scan), and ``flags``, which is empty for a clean scan.
+        with the cohort's median scan), whether it was ``registered``, ``quality`` (how well it
+        shows the template's anatomy), and ``flags``, which is empty for a clean scan.
     left_out : DataFrame
         The table's rows that are not in the cohort, with reasons.
     notes : list of str
@@ -46,7 +49,10 @@ class CohortCheck:
     problems : list of str
         Faults for which :func:`run_study` refuses the cohort.
     thumbnails : dict
-        The most typical scan and up to 12 flagged ones, as images by caption.
+        The most typical clean scan and up to 12 flagged ones, as images by caption.
+    pictures, outline : uint8 ndarray or None
+        Three cuts through each scan, and the template's outline on them, for
+        :func:`~fdnn_neuro.plotting.plot_outlines`. None for images without geometry.
     mask_img : Nifti1Image
         The mask.
     is_synthetic : bool
@@ -61,6 +67,8 @@ class CohortCheck:
     notes: list[str]
     problems: list[str]
     thumbnails: dict[str, nib.Nifti1Image]
+    pictures: np.ndarray | None
+    outline: np.ndarray | None
     mask_img: nib.Nifti1Image
     is_synthetic: bool
     source: str | None
@@ -71,7 +79,7 @@ class CohortCheck:
         return self.scans[self.scans["flags"] != ""]
 
     def generate_report(self) -> Report:
-        """Return the checks as a page, with thumbnails of the flagged scans."""
+        """Return the checks as a page, with a picture of every scan."""
         return render_check(vars(self))
 
     def __repr__(self) -> str:
@@ -83,8 +91,16 @@ class CohortCheck:
         return "\n".join(lines)
 
 
+class RefusedCohortError(ValueError):
+    """A cohort has problems. ``check`` can show them on a page."""
+
+    def __init__(self, message: str, check: CohortCheck | None = None) -> None:
+        super().__init__(message)
+        self.check = check
+
+
 def check_cohort(cohort: Cohort, *, progress: bool = True, **preprocessing: Any) -> CohortCheck:
-    """Read every scan, and look for those that are cut off, unlike the rest, or there twice.
+    """Read and register every scan, and look for those that are faulty, odd or there twice.
 
     Parameters
     ----------
@@ -102,21 +118,21 @@ def check_cohort(cohort: Cohort, *, progress: bool = True, **preprocessing: Any)
     require_cohort(cohort)
     masker = PETMasker(**preprocessing)
     scans, space = open_in_space(cohort.imgs, masker)
-    reading = read_volumes(scans, space, masker.n_jobs, progress)
-    return check_reading(cohort, scans, reading, space)
+    return check_reading(cohort, scans, read_alike(scans, space, masker, progress))
 
 
 def enforce(check: CohortCheck) -> None:
     """Before training, refuse a cohort with problems, and warn of its flagged scans."""
-    refuse(check.problems)
+    if check.problems:
+        raise RefusedCohortError(list_problems(check.problems), check)
     if len(check.flagged):
         listed = "".join(f"\n  {s['subject']}: {s['flags']}" for _, s in check.flagged.iterrows())
         warnings.warn(f"These scans are flagged, and stay in the cohort:{listed}", stacklevel=3)
 
 
-def check_reading(cohort: Cohort, scans: list[Scan], reading: Reading, space: Space) -> CohortCheck:
+def check_reading(cohort: Cohort, scans: list[Scan], reading: Reading) -> CohortCheck:
     """Check a cohort that is already in memory."""
-    volumes, references, misplaced = reading
+    volumes, references, alignments, space = reading
     is_synthetic = any(scan.is_synthetic for scan in scans)
     subjects, labels = np.asarray(cohort.subjects), np.asarray(cohort.labels)
     names = cohort.table["image"].tolist()
@@ -125,9 +141,10 @@ def check_reading(cohort: Cohort, scans: list[Scan], reading: Reading, space: Sp
         ["part of the brain is cut off"] * row.cut_off + ["unlike the other scans"] * row.unlike
         for row in measures.itertuples()
     ]
-    problems = list(misplaced.values())
-    for row in misplaced:
-        flags[row].append("not in MNI space")
+    for row, alignment in enumerate(alignments):
+        if alignment.fault:  # that explains whatever else is odd about it
+            flags[row] = [FAULTS[alignment.fault][0]]
+    problems = reading.faults(scans)
     for first, second, identical in pairs.itertuples(index=False):
         relation = "the same image as" if identical else ALIKE_FLAG
         for row, other in ((first, second), (second, first)):
@@ -152,6 +169,8 @@ def check_reading(cohort: Cohort, scans: list[Scan], reading: Reading, space: Sp
             "coverage": measures["coverage"],
             "reference": np.nan if space.reference is None else references,
             "likeness": measures["likeness"],
+            "registered": [own.is_registered and not own.fault for own in alignments],
+            "quality": [own.match for own in alignments],
             "flags": ["; ".join(own) for own in flags],
         }
     )
@@ -162,6 +181,8 @@ def check_reading(cohort: Cohort, scans: list[Scan], reading: Reading, space: Sp
         notes=_notes(cohort, volumes, space),
         problems=problems,
         thumbnails=_thumbnails(table, volumes, space),
+        pictures=np.array([own.picture for own in alignments]) if space.cuts else None,
+        outline=space.cuts.outline() if space.cuts else None,
         mask_img=space.grid.to_image(space.mask, SYNTHETIC_MARK * is_synthetic),
         is_synthetic=is_synthetic,
         source=str(cohort.source) if cohort.source else None,
@@ -186,6 +207,10 @@ def _class_table(cohort: Cohort) -> pd.DataFrame:
 
 def _notes(cohort: Cohort, volumes: np.ndarray, space: Space) -> list[str]:
     notes = _column_notes(cohort)
+    for name in cohort.table.columns.intersection(["tracer", "scanner"]):
+        notes.append(f"{name.capitalize()}s: {tally(cohort.table[name].fillna('unknown'))}.")
+    if space.register == "always":
+        notes.append("Every scan went through registration to MNI space.")
     if len(cohort.left_out):
         notes.append(f"Rows left out: {tally(cohort.left_out['reason'])}.")
     n_scans = pd.Series(cohort.subjects).value_counts()
@@ -201,10 +226,11 @@ def _notes(cohort: Cohort, volumes: np.ndarray, space: Space) -> list[str]:
         )
     rows = np.arange(len(volumes))
     withheld = uneven_gaps(find_gaps(volumes), rows, np.asarray(cohort.labels), space)
-    if withheld.any():
+    if share := withheld[space.mask].mean():
         notes.append(
-            f"{withheld[space.mask].mean():.1%} of the mask is missing more often in one class, or "
-            "borders on such voxels. Models could learn the gap, so such voxels are withheld."
+            f"{f'{share:.1%}' if share >= 0.001 else 'Under 0.1%'} of the mask is missing more "
+            "often in one class, or borders on such voxels. Models could learn the gap, so such "
+            "voxels are withheld."
         )
     return notes
 
@@ -215,7 +241,7 @@ def _column_notes(cohort: Cohort) -> list[str]:
     if not found:
         return []
     notes = [f"Columns: {', '.join(f'{role} from {name!r}' for role, name in found.items())}."]
-    if unused := [repr(name) for name in cohort.table if name not in USUAL_NAMES]:
+    if unused := [repr(name) for name in cohort.table if name not in (*USUAL_NAMES, "scanner")]:
         listed = ", ".join(unused[:_MOST_COLUMNS]) + " and more" * (len(unused) > _MOST_COLUMNS)
         notes.append(f"Columns not used: {listed}. To use one, give --column ROLE=NAME.")
     return notes
@@ -225,8 +251,7 @@ def _thumbnails(
     scans: pd.DataFrame, volumes: np.ndarray, space: Space
 ) -> dict[str, nib.Nifti1Image]:
     flagged = scans[scans["flags"] != ""].sort_values("likeness").head(_MOST_THUMBNAILS)
-    if flagged.empty:
-        return {}
-    captions = {"A typical scan": scans["likeness"].fillna(0).argmax()}
+    clean = scans["likeness"][scans["flags"] == ""].fillna(0)
+    captions = {"A typical scan": clean.idxmax()} if len(clean) else {}
     captions |= {f"{scans['subject'][row]} (scan {row + 1})": row for row in flagged.index}
     return {caption: space.grid.to_image(volumes[row].copy()) for caption, row in captions.items()}

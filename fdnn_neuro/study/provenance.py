@@ -35,7 +35,8 @@ def describe_run(
     """Return the content of ``run.json``."""
     mask, mask_files = _region(masker.mask, "mask")
     reference, reference_files = _region(masker.reference, "reference")
-    files = scans + mask_files + reference_files + ([atlas.scan] if atlas else [])
+    templates = [] if masker.template is None else [open_scan(masker.template, "template image")]
+    files = scans + mask_files + reference_files + templates + ([atlas.scan] if atlas else [])
     checksums = Parallel(n_jobs, backend="threading")(delayed(Scan.checksum)(s) for s in files)
     inputs = [
         {"name": _absolute(scan.name), "sha256": checksum}
@@ -58,6 +59,9 @@ def describe_run(
             "reference": reference,
             "smoothing_fwhm": float(space.smoothing_fwhm),
             "average_frames": bool(masker.average_frames),
+            "realigned": any(scan.timing is not None for scan in scans),
+            "registered": space.register == "always",
+            "template": _absolute(templates[0].name) if templates else None,
             "shape": [int(length) for length in space.grid.shape],
             "affine": space.grid.affine.tolist() if space.grid.in_mm else None,
             "fdnn": {
@@ -82,4 +86,4 @@ def _region(choice: Any, role: str) -> tuple[str, list[Scan]]:
 
 
 def _absolute(name: str) -> str:
-    return os.fspath(Path(name).absolute()) if Path(name).is_file() else name
+    return os.fspath(Path(name).absolute()) if Path(name).exists() else name

@@ -21,7 +21,7 @@ from ..storage import (
 from .checks import CohortCheck
 from .folds import Fold
 from .outputs import ARCHIVE, TABLES, check_destination, earlier_outputs, output_names
-from .study_file import FORMAT_VERSION, pack, unpack
+from .study_file import FORMAT_VERSION, migrate, pack, unpack
 
 
 @dataclass(eq=False, repr=False)
@@ -120,7 +120,7 @@ def load_study(path: str | os.PathLike) -> Study:
     """
 
     def build(content: dict[str, Any]) -> Study:
-        parts = unpack(content)
+        parts = migrate(unpack(content))
         parts["classes"], parts["check"] = tuple(parts["classes"]), CohortCheck(**parts["check"])
         parts["folds"] = [Fold(*sides) for sides in parts["folds"]]
         return Study(**parts)

@@ -1,7 +1,7 @@
 """The study, from a cohort to its tables."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -16,13 +16,14 @@ from ..classifiers.base import encode_labels
 from ..classifiers.recipe import make_recipe
 from ..classifiers.splits import number_people
 from ..imaging import Cohort, PETMasker
-from ..imaging.atlas import load_atlas
+from ..imaging.atlas import Atlas, load_atlas
 from ..imaging.gaps import complete_in_place
-from ..imaging.masker import open_in_space
 from ..imaging.memory import Allocator
-from ..imaging.preprocessing import read_volumes
+from ..imaging.planning import open_in_space, read_alike
 from ..imaging.progress import progress_bar
-from ..imaging.scans import SYNTHETIC_MARK, ImageLike
+from ..imaging.scans import ImageLike
+from ..imaging.space import Space
+from ..imaging.synthetic import SYNTHETIC_MARK
 from ..imaging.views import View, resolve_views
 from .checks import check_reading, enforce
 from .covariates import choose_covariates, varying_covariates
@@ -53,6 +54,8 @@ def run_study(
     target_affine: ArrayLike | None = None,
     target_shape: Sequence[int] | None = None,
     average_frames: bool = False,
+    register: str = "auto",
+    template: ImageLike | None = None,
     selection: str = "average",
     memory_budget: float | None = None,
     cache_dir: str | os.PathLike | None = None,
@@ -89,7 +92,7 @@ def run_study(
     atlas : image, (image, names) or nilearn atlas, optional
         A label image, for a table of regions. Names are a dict by label value, or a table with
         ``index`` and ``name``; by default a CSV or TSV file named like the image.
-    mask, reference, smoothing_fwhm, target_affine, target_shape, average_frames
+    mask, reference, smoothing_fwhm, target_affine, target_shape, average_frames, register, template
         As in :class:`PETMasker`.
     selection, device
         As in :class:`FDNNClassifier`.
@@ -99,8 +102,8 @@ def run_study(
         Keep finished training here, so that the same call resumes after an interruption. Delete
         it when you are done. The mapped file goes here too.
     n_jobs : int, default=-1
-        Threads for reading and FPCA; -1 is one for each core. Training uses torch's threads,
-        or the backend of an enclosing ``joblib.parallel_config``, such as Dask.
+        Threads for reading, registration and FPCA; -1 is one for each core. Training uses torch's
+        threads, or the backend of an enclosing ``joblib.parallel_config``, such as Dask.
     random_state : int, RandomState or None, default=0
         Seeds the default splits, the permutations and the networks. An ``FDNNDecoder`` with
         the same integer, fitted on a fold, gives that fold's decisions.
@@ -112,6 +115,7 @@ def run_study(
     Study
     """
     check_design(cohort)
+    views = list(views) if isinstance(views, Iterator) else views
     if isinstance(random_state, int | np.integer):
         seed = int(random_state)
     else:
@@ -132,16 +136,22 @@ def run_study(
         target_affine=target_affine,
         target_shape=target_shape,
         average_frames=average_frames,
+        register=register,
+        template=template,
+        n_jobs=n_jobs,
     )
     scans, space = open_in_space(cohort.imgs, masker)
-    chosen = resolve_views(views, space.grid, space.mask)
-    regions = None if atlas is None else load_atlas(atlas, space.grid)
-    tested, n_permutations = _plan_tests(chosen, n_permutations)
-    labellings = permute_labels(codes, people, folds, n_permutations, seed)
+    # Bad views, atlases and numbers of permutations are refused before the scans are read.
+    chosen, regions = _lay_out(space, views, atlas)
+    labellings = permute_labels(codes, people, folds, _plan_tests(chosen, n_permutations)[1], seed)
 
-    reading = read_volumes(scans, space, n_jobs, progress, allocator)
-    volumes, check = reading.volumes, check_reading(cohort, scans, reading, space)
+    reading = read_alike(scans, space, masker, progress, allocator)
+    volumes, check = reading.volumes, check_reading(cohort, scans, reading)
     enforce(check)
+    if reading.space is not space:
+        space = reading.space
+        chosen, regions = _lay_out(space, views, atlas)
+    tested, n_permutations = _plan_tests(chosen, n_permutations)
 
     covariates = varying_covariates(cohort.table)
     validation = CrossValidation(
@@ -189,6 +199,14 @@ def run_study(
         check=check,
         run=describe_run(cohort, scans, space, masker, recipe, seed, design, regions, n_jobs),
     )
+
+
+def _lay_out(
+    space: Space, views: str | Iterable[str] | None, atlas: Any
+) -> tuple[list[View], Atlas | None]:
+    """Put the views and the atlas on the cohort's grid."""
+    chosen = resolve_views(views, space.grid, space.mask)
+    return chosen, None if atlas is None else load_atlas(atlas, space.grid)
 
 
 def _plan_tests(views: list[View], n_permutations: int | None) -> tuple[list[View], int]:

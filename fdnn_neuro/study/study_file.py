@@ -6,7 +6,16 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+
+def migrate(parts: dict[str, Any]) -> dict[str, Any]:
+    """Bring an unpacked study of format 1, which registered nothing, to the present format."""
+    if "pictures" not in parts["check"]:
+        parts["check"] |= {"pictures": None, "outline": None}
+        parts["check"]["scans"] = parts["check"]["scans"].assign(registered=False, quality=np.nan)
+        parts["run"]["settings"] |= {"registered": False, "template": None, "realigned": False}
+    return parts
 
 
 def pack(value: Any) -> Any:

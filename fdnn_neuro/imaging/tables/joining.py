@@ -5,14 +5,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ..filenames import entities, extension, file_tracer, named_subject, tracer_name, words
+from ..filenames import entities, extension, file_tracer, named_file, named_subject, words
+from ..scanner import Acquisition, describe
 from ..scans import PICTURE_SUFFIXES
+from ..tracers import tracer_name
 from .columns import label_key, simplify, whole_number
 from .search import ImageFolder
 from .visits import visit_key
@@ -56,15 +58,35 @@ class Joiner:
         except ValueError as error:
             return [row | {"problem": str(error)}]
         files = [file for file in files if _matches(file, self._folder.root, self.pattern)]
+        # A CT or an MRI may lie beside the PET. If there is nothing else, reading it will say so.
+        files = [file for file in files if self._describe(file) is not None] or files
         if not files:
             return [row | {"reason": f"no file matches the pattern {self.pattern}"}]
         if self.tracer:
             wanted = tracer_name(self.tracer)
-            files = [file for file in files if file_tracer(file) in ("", wanted)]
+            files = [file for file in files if self._tracer_of(file) in ("", wanted)]
             if not files:
                 return [row | {"reason": f"no file of tracer {wanted}"}]
-        insist_on_space = not self.pattern and not row["image"]
-        return list(_one_file_per_session(row, files, insist_on_space))
+        insist_on_pet = not self.pattern and not row["image"]
+        rows = _one_file_per_session(row, files, insist_on_pet)
+        return [own | self._from_headers(own) for own in rows]
+
+    def _tracer_of(self, file: Path) -> str:
+        """Return the tracer that a scan's headers state, or else its name."""
+        return (self._describe(file) or Acquisition()).tracer or file_tracer(named_file(file))
+
+    def _from_headers(self, row: Row) -> Row:
+        """Return what the scanner's headers add to a row. A date in the table stands."""
+        stated = self._describe(Path(row["image"])) or Acquisition()
+        return {
+            "tracer": stated.tracer or row["tracer"],
+            "date": row["date"] or stated.date,
+            "scanner": stated.scanner,
+        }
+
+    @cached_property
+    def _describe(self) -> Callable[[Path], Acquisition | None]:
+        return cache(lambda file: describe(file) if _is_from_scanner(file) else Acquisition())
 
     def _candidates(self, row: Row) -> list[Path]:
         typed, root = row["image"].replace("\\", "/"), self._folder.root
@@ -157,8 +179,13 @@ class Joiner:
 def _matches(file: Path, root: Path, pattern: str | None) -> bool:
     relative = file.relative_to(root) if file.is_relative_to(root) else file
     return not pattern or any(
-        fnmatchcase(text, pattern.replace("\\", "/")) for text in (file.name, relative.as_posix())
+        fnmatchcase(text, pattern.replace("\\", "/"))
+        for text in (named_file(file).name, relative.as_posix())
     )
+
+
+def _is_from_scanner(file: Path) -> bool:
+    return extension(file.name) in ("", ".dcm", ".ima", ".v")
 
 
 def _is_standard(file: Path) -> bool:
@@ -167,42 +194,38 @@ def _is_standard(file: Path) -> bool:
 
 # In turn, each of these narrows a row's candidates, unless it would leave none.
 _PREFERENCES: list[Callable[[Path], bool]] = [
-    lambda file: extension(file.name) not in (".dcm", ".v"),
     lambda file: extension(file.name) not in PICTURE_SUFFIXES,
+    lambda file: not _is_from_scanner(file),
     _is_standard,
     lambda file: "suvr" in entities(file) or entities(file).get("desc") == "preproc",
 ]
 
 
-def _one_file_per_session(row: Row, files: list[Path], insist_on_space: bool) -> Iterator[Row]:
+def _one_file_per_session(row: Row, files: list[Path], insist_on_pet: bool) -> Iterator[Row]:
     sessions = defaultdict(list)
     for file in files:
         sessions[entities(file).get("ses", "")].append(file)
     for session, candidates in sessions.items():
         for is_preferred in _PREFERENCES:
             candidates = [file for file in candidates if is_preferred(file)] or candidates
-        problem = _fault(row, candidates, insist_on_space)
+        problem = _fault(row, candidates, insist_on_pet)
         visit = row["visit"] or session
         yield row | {"image": str(candidates[0].absolute()), "visit": visit, "problem": problem}
 
 
-def _fault(row: Row, candidates: list[Path], insist_on_space: bool) -> str:
+def _fault(row: Row, candidates: list[Path], insist_on_pet: bool) -> str:
     file = candidates[0]
     if len(candidates) > 1:
         return (
             f"{len(candidates)} files could be its image: {', '.join(map(str, candidates))}. "
-            'Choose with pattern (--pattern), such as "sw*", or with tracer (--tracer).'
+            'Choose with pattern (--pattern), such as "sw*" or "*/PET_AC", or with tracer '
+            "(--tracer)."
         )
     pairs = entities(file)
     in_bids_folder = file.parent.name in ("pet", "anat", "func", "dwi")
-    if insist_on_space and pairs and in_bids_folder and pairs["suffix"] != "pet":
+    if insist_on_pet and pairs and in_bids_folder and pairs["suffix"] != "pet":
         return f"its only image, {file}, is not PET. To use it anyway, give a pattern (--pattern)."
-    if insist_on_space and "space" in pairs and not _is_standard(file):
-        return (
-            f"its only image, {file}, is not in a standard space. Normalise it, or choose "
-            "that space with pattern (--pattern) and give your own mask."
-        )
-    stated, named = named_subject(Path(row["subject"])), named_subject(file)
+    stated, named = named_subject(Path(row["subject"])), named_subject(named_file(file))
     # Clinica spells 002_S_0295 as sub-ADNI002S0295.
     keys = {simplify(name).removeprefix("sub").removeprefix("adni") for name in (stated, named)}
     if stated and named and len(keys) > 1:

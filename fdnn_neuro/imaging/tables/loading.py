@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ..cohort import Cohort
-from ..filenames import adni_subject, named_subject, split_description, tracer_name
+from ..filenames import adni_subject, named_file, named_subject, split_description
 from ..people import with_subject
 from ..problems import refuse
+from ..tracers import tracer_name
 from . import columns as cols
 from .joining import Joiner
 from .labels import DEFAULT_CLASSES, choose_classes
@@ -41,7 +42,7 @@ def load_cohort(
         CSV, TSV or XLSX with a label, and an image path or an ID: a plain table, an ADNI
         collection, or a BIDS or Clinica ``participants.tsv``.
     images : path, optional
-        Folder searched at any depth. By default the table's own.
+        Folder searched at any depth, for image files and DICOM series. By default the table's own.
     classes : sequence, optional
         Labels to keep, negative first. By default the table's two labels, or EMCI and AD.
     label : str, optional
@@ -150,13 +151,15 @@ def _by_role(cells: pd.DataFrame, found: dict[str, str], is_adni: bool) -> pd.Da
         rows["tracer"] = rows["tracer"].where(rows["tracer"] != "", described.str[0])
         rows["level"] = described.str[1]
     has_image_column = "image" in found or "image_id" in found
-    return rows.assign(row=rows.index, has_image_column=has_image_column, problem="")
+    return rows.assign(row=rows.index, has_image_column=has_image_column, problem="", scanner="")
 
 
 def _identify_people(selection: Selection, has_column: bool) -> list[str]:
     """Give each person one spelling, and return a problem for each one that the table splits."""
     rows = selection.rows
-    named = rows["image"].map(lambda i: named_subject(Path(i)) if isinstance(i, str) else "")
+    named = rows["image"].map(
+        lambda i: named_subject(named_file(Path(i))) if isinstance(i, str) else ""
+    )
     if not has_column:
         selection.rows = rows.assign(subject=named.mask(named == "", "row " + rows["row"].map(str)))
         return []
@@ -209,6 +212,10 @@ def _tidy_table(rows: pd.DataFrame, others: pd.DataFrame, classes: tuple) -> pd.
             ],
         }
     )
+    if rows["scanner"].any():  # only scanners' own files state one
+        table = table.assign(
+            **{name: rows[name] for name in ("tracer", "scanner") if name not in others}
+        )
     table = table.mask(table == "").dropna(axis=1, how="all")
     others = others.loc[:, ~others.columns.isin(table.columns)]
     return pd.concat([table, others.reset_index(drop=True)], axis=1)

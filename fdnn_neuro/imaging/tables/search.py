@@ -7,11 +7,22 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
-from ..filenames import SPM_PREFIX, adni_image_id, adni_subject, entities, extension, stem, words
+from ..filenames import (
+    SPM_PREFIX,
+    adni_image_id,
+    adni_subject,
+    entities,
+    extension,
+    named_file,
+    stem,
+    words,
+)
+from ..scanner import holds_dicom
 from .columns import simplify, tidy
 
 _MOST_WORDS_IN_ID = 6
 _LONGEST_PREFIX = 10
+_DICOM_EXTENSIONS = ("", ".dcm", ".ima")
 
 
 class ImageFolder:
@@ -63,14 +74,15 @@ class ImageFolder:
     @cached_property
     def _index(self) -> dict[tuple[str, str], list[Path]]:
         index = defaultdict(list)
-        for file in _walk(self.root):
-            for key in set(_keys(self._relative(file))):
+        for file in find_images(self.root):
+            names = {self._relative(file), self._relative(named_file(file))}
+            for key in {key for name in names for key in _keys(name)}:
                 index[key].append(file)
         return dict(index)
 
 
-def _walk(root: Path) -> Iterator[Path]:
-    """Yield image files, one for each header-and-data pair or DICOM series."""
+def find_images(root: Path) -> Iterator[Path]:
+    """Yield image files, one for each header-and-data pair, and folders that hold DICOM files."""
     visited = set()
     for folder, subfolders, names in os.walk(root, followlinks=True):
         real = Path(folder).resolve()
@@ -81,9 +93,12 @@ def _walk(root: Path) -> Iterator[Path]:
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         visible = sorted(name for name in names if not name.startswith("."))
         for name in visible:
-            if extension(name) not in ("", ".img", ".img.gz", ".dcm"):
+            if extension(name) not in (".img", ".img.gz", *_DICOM_EXTENSIONS):
                 yield Path(folder, name)
-        yield from [Path(folder, name) for name in visible if extension(name) == ".dcm"][:1]
+        if holds_dicom(
+            Path(folder, name) for name in visible if extension(name) in _DICOM_EXTENSIONS
+        ):
+            yield Path(folder)
 
 
 def _keys(file: Path) -> Iterator[tuple[str, str]]:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..filenames import file_processing, file_tracer, tracer_name
+from ..filenames import file_processing, file_tracer, named_file
 from ..problems import refuse
+from ..tracers import tracer_name
 from .columns import label_key, simplify
 from .visits import pick_scans, visit_key
 
@@ -109,7 +110,7 @@ class Selection:
 
     @property
     def _paths(self) -> list[Path]:
-        return [Path(image) for image in self.rows["image"] if isinstance(image, str)]
+        return [named_file(Path(image)) for image in self.rows["image"] if isinstance(image, str)]
 
 
 def tally(values: Iterable[object], by_count: bool = True) -> str:

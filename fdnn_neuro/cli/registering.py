@@ -1,0 +1,149 @@
+"""What ``register`` does with files: find the scans, name the outputs, and write them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+import pandas as pd
+from isal import igzip
+from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
+
+from ..imaging import Registration
+from ..imaging.alignment import FAULTS, Alignment, describe_faults
+from ..imaging.filenames import extension, stem
+from ..imaging.keeping import cache_folder, fit_once
+from ..imaging.normalisation import MNI_CUTS
+from ..imaging.progress import progress_bar
+from ..imaging.scanner import Acquisition, describe
+from ..imaging.scans import PICTURE_SUFFIXES, open_scan
+from ..imaging.tables.search import find_images
+from ..imaging.templates import load_template
+from ..registration import Target
+from ..report import render_registrations
+from ..report.document import check_replaceable
+from ..storage import check_not_input, staged, write_table
+
+PAGE, TABLE = "registration.html", "registration.tsv"
+_COLUMNS = ["image", "output", "quality", "coverage", "flags", *Acquisition._fields]
+
+
+def register_and_save(
+    given: Sequence[str], folder: Path, template: str | None, average_frames: bool
+) -> tuple[int, list[str]]:
+    """Write each scan that passes, a table and a page; return their count and the problems.
+
+    The table keeps the rows of earlier calls for other scans.
+    """
+    paths = _find_scans(given, folder)
+    names, earlier = _name_scans(paths), _earlier_rows(folder / TABLE)
+    outputs = [f"{name}.nii.gz" for name in names]
+    check_replaceable(folder / PAGE)
+    check_not_input([folder / output for output in outputs], [*paths, template])
+    sources = dict(zip(earlier["output"], earlier["image"], strict=True))
+    for path, output in zip(paths, outputs, strict=True):
+        if (folder / output).exists() and sources.get(output) != str(path):
+            raise FileExistsError(
+                f"{folder / output}: exists, and was not made from {path}. Use another folder."
+            )
+
+    target = load_template(template).target
+    with staged(folder) as staging, threadpool_limits(1, "blas"):
+        work = Parallel(-1, backend="threading", return_as="generator")(
+            delayed(_register)(path, staging / output, target, average_frames)
+            for path, output in zip(paths, outputs, strict=True)
+        )
+        scans = pd.DataFrame(progress_bar(work, "Registering", len(paths), True)).assign(name=names)
+        table = scans.reindex(columns=_COLUMNS)
+        others = earlier[~earlier["image"].isin(table["image"])]
+        write_table(pd.concat([others, table]) if len(others) else table, staging / TABLE)
+        outline, alignments = MNI_CUTS.outline(), list(scans["alignment"])
+        blank = np.zeros_like(MNI_CUTS.picture(np.zeros(MNI_CUTS.grid.shape)))
+        pictures = np.array([blank if own.picture is None else own.picture for own in alignments])
+        page = render_registrations(scans, pictures, outline, scans["synthetic"].any())
+        page.save_as_html(staging / PAGE)
+    for path, output, flags in zip(paths, outputs, scans["flags"], strict=True):
+        if flags and sources.get(output) == str(path):  # an earlier result that no longer holds
+            (folder / output).unlink(missing_ok=True)
+    click.echo(f"The work is kept in {cache_folder()}")
+    problems = [*filter(None, scans["error"]), *describe_faults(table["image"], alignments, None)]
+    return int((scans["flags"] == "").sum()), problems
+
+
+def _register(path: Path, output: Path, target: Target, average_frames: bool) -> dict[str, Any]:
+    """Register one scan, write it if it passes, and return its row."""
+    row = {"image": str(path), "output": None, "error": "", "synthetic": False}
+    try:
+        scan = open_scan(path, "", average_frames)
+        registration = Registration(scan, target, fit_once)
+    except ValueError as error:
+        refusal = {"error": str(error), "flags": str(error).removeprefix(f"{path}: ")}
+        return row | refusal | {"quality": np.nan, "alignment": Alignment()}
+    if not (fault := registration.alignment.fault):
+        output.write_bytes(igzip.compress(registration.img.to_bytes(), mtime=0))
+    return row | {
+        "output": None if fault else output.name,
+        "quality": registration.quality,
+        "coverage": registration.coverage,
+        "flags": FAULTS[fault][0] if fault else "",
+        "alignment": registration.alignment,
+        "synthetic": scan.is_synthetic,
+        **getattr(scan.source, "acquisition", Acquisition())._asdict(),
+    }
+
+
+def _find_scans(given: Sequence[str], out: Path) -> list[Path]:
+    """Expand each folder into its volumes and PET series, leaving out earlier outputs."""
+    paths = []
+    for path in (Path(name).absolute() for name in given):
+        if not path.exists():
+            raise FileNotFoundError(f"{path}: no such file or folder.")
+        if not path.is_dir():
+            paths.append(path)
+            continue
+        if path.resolve() == out.resolve():
+            raise FileExistsError(f"{out}: is an input. Write somewhere else.")
+        is_nested = out.resolve().is_relative_to(path.resolve())
+        found = [
+            image
+            for image in find_images(path)
+            if extension(image.name) not in (*PICTURE_SUFFIXES, ".npy")
+            and not (is_nested and image.resolve().is_relative_to(out.resolve()))
+            and not (image.is_dir() and describe(image) is None)
+        ]
+        if not found:
+            raise ValueError(f"{path}: holds no volume and no DICOM series of PET.")
+        paths += found
+    return list(dict.fromkeys(paths))
+
+
+def _name_scans(paths: list[Path]) -> list[str]:
+    """Name each scan as its file or folder is, after as many parent folders as tell it apart."""
+    depths = [0] * len(paths)
+    while True:
+        names = [
+            "_".join([*path.parts[1:-1][len(path.parts) - 2 - depth :], stem(path)]).lstrip("-=+@")
+            for path, depth in zip(paths, depths, strict=True)
+        ]
+        counts = Counter(name.casefold() for name in names)
+        clashing = [row for row, name in enumerate(names) if counts[name.casefold()] > 1]
+        deeper = [row for row in clashing if depths[row] < len(paths[row].parts) - 2]
+        if not clashing:
+            return names
+        if not deeper:
+            listed = " and ".join(str(paths[row]) for row in clashing[:2])
+            raise ValueError(f"{listed} would get one name. Give only one of them.")
+        for row in deeper:
+            depths[row] += 1
+
+
+def _earlier_rows(path: Path) -> pd.DataFrame:
+    if not path.exists():
+        return pd.DataFrame(columns=_COLUMNS)
+    if not path.read_bytes().startswith("\t".join(_COLUMNS).encode()):
+        raise FileExistsError(f"{path}: exists, and register did not write it. Use another folder.")
+    numbers = {"quality": ["n/a"], "coverage": ["n/a"]}
+    return pd.read_csv(path, sep="\t", keep_default_na=False, na_values=numbers)

@@ -1,0 +1,37 @@
+"""One name for each tracer, however it is spelled."""
+
+import re
+
+_TRACERS = {
+    "AV1451": "av1451 flortaucipir t807 tauvid",
+    "AV45": "av45 florbetapir amyvid",
+    "FBB": "fbb florbetaben neuraceq",
+    "FMM": "fmm flutemetamol vizamyl",
+    "PIB": "pib pittsburgh",
+    "MK6240": "mk6240",
+    "PI2620": "pi2620",
+    "NAV4694": "nav4694",
+    "FDG": "fdg fluorodeoxyglucose fludeoxyglucose",
+}
+_TRACER_BY_ALIAS = {alias: name for name, aliases in _TRACERS.items() for alias in aliases.split()}
+
+
+def tracer_name(text: str) -> str:
+    """Return one spelling for "18FFDG", "[18F]FDG" and "fdg"."""
+    bare = re.sub("^(18f|11c|f18|c11)", "", re.sub(r"[\W_]", "", text.casefold()))
+    return _TRACER_BY_ALIAS.get(bare, bare.upper())
+
+
+def find_tracer(text: str) -> tuple[str, str]:
+    """Return the first known tracer that ``text`` names, or "", and the text without that word."""
+    word_patterns = (r"[a-z]+-?\d+|[a-z]+", r"(?:18f|11c)?[a-z]+")  # AV-45; then FDG18 and 18FFDG
+    for pattern in word_patterns:
+        for word in re.finditer(pattern, text, re.IGNORECASE):
+            if tracer_name(word[0]) in _TRACERS:
+                return tracer_name(word[0]), text[: word.start()] + text[word.end() :]
+    return "", text
+
+
+def is_known_tracer(name: str) -> bool:
+    """Whether ``name``, as :func:`tracer_name` spells it, is a tracer that is known here."""
+    return name in _TRACERS

@@ -1,0 +1,136 @@
+"""Find the head, wherever it lies and however it is turned."""
+
+from collections.abc import Iterator
+from itertools import islice, product
+from typing import NamedTuple
+
+import numpy as np
+from nibabel import affines
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+
+from .affine import AFFINE, SIMILAR, fit_affines
+from .quality import anatomy_match
+from .target import COARSE, SEARCH, Level, Target
+from .volume import Volume
+
+# Wrong poses of real and simulated heads reach a match of up to 0.43. The search ends at a match
+# that none of them comes near, and a pose is accepted at one that is clearly above theirs.
+_SURE_MATCH = 0.6
+LEAST_MATCH = 0.48
+LEAST_COVERAGE = 0.5
+
+_USUAL_SIZE = 0.92  # of a brain, as a share of the template's
+_MOST_PLACES = 8
+_PITCHES = Rotation.from_rotvec(np.outer([-40, -20, 0, 20, 40], [1, 0, 0]), degrees=True)
+# A blob's centre can lie this far from the brain's, if the scalp and face are bright.
+_NEARBY = np.array([[0, 0, 25], [0, 0, -25], [0, -25, 15], [0, 25, 15]])
+
+
+class Pose(NamedTuple):
+    """An affine fit.
+
+    Attributes
+    ----------
+    matrix : ndarray of shape (4, 4)
+        From the template's millimetres to the scan's.
+    match : float
+        See :func:`~.quality.anatomy_match`.
+    coverage : float
+        The share of the template's brain that the scan covers.
+    seen : ndarray of shape (3, n)
+        A sample of the points that it covers, in the template.
+    """
+
+    matrix: np.ndarray
+    match: float
+    coverage: float
+    seen: np.ndarray
+
+    @property
+    def is_brain(self) -> bool:
+        """Whether what was found has a brain's anatomy and size."""
+        sizes = np.linalg.svd(self.matrix[:3, :3], compute_uv=False)
+        is_at_limit = np.isclose(sizes[:, None], AFFINE.sizes, atol=0.005).any()
+        return self.match >= LEAST_MATCH and self.coverage >= LEAST_COVERAGE and not is_at_limit
+
+    @property
+    def degrees(self) -> float:
+        """How far the head is turned from the position that the header states."""
+        return float(np.degrees(Rotation.from_matrix(self.matrix[:3, :3]).magnitude()))
+
+    def distance(self, matrix: np.ndarray) -> float:
+        """Return how far apart this pose and ``matrix`` put the brain that is seen, on average."""
+        change = (self.matrix - matrix)[:3]
+        shifts = change[:, :3] @ self.seen + change[:, 3:]
+        return float(np.linalg.norm(shifts, axis=0).mean())
+
+
+def find_head(target: Target, scan: Volume, most_rounds: int | None = None) -> Pose:
+    """Try ever more places and turns, until one is surely right; return the best.
+
+    ``scan`` has the blur of the coarse level.
+    """
+    blurred = scan.coarsened(SEARCH.spacing * 2 / 3, np.sqrt(SEARCH.fwhm**2 - COARSE.fwhm**2))
+    poses = []
+    for turns, places, n_finalists in islice(_rounds(_likely_places(blurred)), most_rounds):
+        starts = [
+            affines.from_matvec(turn, place - turn @ target.search.centre)
+            for turn, place in product(_USUAL_SIZE * turns.as_matrix(), places)
+        ]
+        fits = fit_affines(target.search, blurred, np.array(starts), SIMILAR, 8)
+        ranked = sorted(_judge(target.search, blurred, fits), key=_merit, reverse=True)
+        poses += [refine_pose(target, scan, pose.matrix) for pose in ranked[:n_finalists]]
+        best = max(poses, key=_merit)
+        if best.is_brain and best.match >= _SURE_MATCH:
+            break
+    return best
+
+
+def refine_pose(target: Target, scan: Volume, start: np.ndarray, n_steps: int = 6) -> Pose:
+    """Fit all twelve parameters from one start, on a scan with the blur of the coarse level."""
+    fit = fit_affines(target.coarse, scan, start[None], AFFINE, n_steps)
+    return _judge(target.coarse, scan, fit)[0]
+
+
+def _rounds(places: np.ndarray) -> Iterator[tuple[Rotation, np.ndarray, int]]:
+    """Yield the turns and places to try, the likeliest first, and how many fits to refine."""
+    yield _PITCHES, places[:1], 1
+    yield _PITCHES, places, 3
+    for place in places:
+        yield _PITCHES, place + _NEARBY, 2
+    for place in places[:3]:
+        yield Rotation.create_group("I"), place[None], 3  # 60 evenly spread turns
+
+
+def _judge(level: Level, scan: Volume, matrices: np.ndarray) -> list[Pose]:
+    samples = scan.sample(matrices, level.points)
+    points, is_seen = level.points[:, level.inside], ~np.isnan(samples[:, level.inside])
+    return [
+        Pose(matrix, float(match), float(seen.mean()), points[:, np.flatnonzero(seen)[::7]])
+        for matrix, match, seen in zip(
+            matrices, anatomy_match(level, samples), is_seen, strict=True
+        )
+    ]
+
+
+def _merit(pose: Pose) -> tuple[bool, float]:
+    """Rank poses; one that slides the template out of the image cannot win by a few patches."""
+    return pose.is_brain, pose.match * min(1, pose.coverage / 0.6)
+
+
+def _likely_places(scan: Volume) -> np.ndarray:
+    """Return the centres of bright blobs of a head's size, the most striking first."""
+    values = np.nan_to_num(scan.values).clip(0)
+    # Nothing counts as brighter than the brightest litre, so a bladder cannot outshine the brain.
+    litre = min(values.size // 2, int(1e6 / scan.spacing.prod()))
+    values = np.sqrt(values.clip(0, np.partition(values, -litre, axis=None)[-litre] or None))
+    inner, outer = (
+        ndimage.gaussian_filter(values, sigma / scan.spacing, mode="constant", truncate=3)
+        for sigma in (32, 55)
+    )
+    contrast = inner - 1.2 * outer  # the inside of anything as wide as a trunk scores low
+    is_peak = (contrast == ndimage.maximum_filter(contrast, 5)) & (contrast >= contrast.max() / 10)
+    is_peak.flat[contrast.argmax()] = True
+    order = np.argsort(-contrast[is_peak], kind="stable")[:_MOST_PLACES]
+    return affines.apply_affine(scan.affine, np.argwhere(is_peak)[order])

@@ -32,9 +32,9 @@ BRAIN = resample(mni.brain_fraction(), mni.HEAD_GRID, mni.MNI_GRID) > 0.5
 MNI_POINTS = np.ix_(*map(mni.MNI_GRID.positions, range(3)))
 # SyN gets our tissue maps at the levels of the simulated tracer, which is its best case.
 LEVELS = {
-    "FDG": (1, 0.27, 0.8, 0.65, 0.02, 0.12, 0.16),
-    "amyloid negative": (0.4, 1, 0.45, 0.45, 0.03, 0.25, 0.33),
-    "amyloid positive": (1, 1, 0.45, 0.7, 0.03, 0.25, 0.33),
+    "FDG": (1, 0.27, 0.8, 0.65, 0.02, 0.12, 0.16, -0.04),
+    "amyloid negative": (0.4, 1, 0.45, 0.45, 0.03, 0.25, 0.33, -0.08),
+    "amyloid positive": (1, 1, 0.45, 0.7, 0.03, 0.25, 0.33, -0.08),
 }
 RIGHT_WITHIN_MM = 5
 

@@ -16,7 +16,7 @@ _ZOOM = 2
 _PIXELS = 96  # along the longest side of a cut
 _MNI_CENTRE = (-8, -18, 8)
 _GREYS = np.array([[60, 30, 75], *([level] * 3 for level in range(1, 256))], np.uint8)
-_LINE_COLOURS = np.array([[255, 80, 60], [86, 200, 255]], np.uint8)
+_LINE_COLOURS = np.array([[255, 40, 20], [0, 150, 255]], np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Cuts:
         for number, (values, grid) in enumerate(layers, start=1):
             plane = self._look_up(values, grid)
             inside = ndimage.zoom(plane, _ZOOM, order=1, mode="nearest", grid_mode=True) > 0.5
-            lines[inside & ~ndimage.binary_erosion(inside, border_value=1)] = number
+            lines[inside & ~ndimage.binary_erosion(inside, np.ones((3, 3)), border_value=1)] = number
         return lines
 
     @cached_property

@@ -20,7 +20,7 @@ _TEMPLATE_FWHM = 8
 class Compartments(NamedTuple):
     """The parts of a head whose uptake differs, as fractions on ``HEAD_GRID``.
 
-    What none of them holds is fluid around the brain.
+    What none of them holds is fluid around the brain. The skull is part of the scalp and face.
     """
 
     cortex: np.ndarray
@@ -30,6 +30,7 @@ class Compartments(NamedTuple):
     ventricles: np.ndarray
     scalp: np.ndarray
     face: np.ndarray
+    skull: np.ndarray
 
 
 @cache
@@ -86,5 +87,6 @@ def compartments() -> Compartments:
         ventricles=(brain - grey - white).clip(0) * core,
         scalp=(1 - brain) * (1 - below_skull),
         face=(1 - brain) * below_skull,
+        skull=(1 - brain) * special.expit((8 - distance_from_brain()) / 1.5),
     )
     return Compartments(*(smooth(part, _TEMPLATE_FWHM, HEAD_GRID.spacing) for part in parts))

@@ -11,8 +11,9 @@ from nibabel import affines
 from .target import Level
 from .volume import Volume
 
-# Values over this multiple of the brain's mean are hot spots, and are cut down to it.
-_BRIGHTEST = 2.5
+# Values over these multiples of the brain's mean, outside it and inside it, are hot spots. They
+# are cut down to that level.
+_BRIGHTEST_OUTSIDE, _BRIGHTEST_INSIDE = 1.2, 2.5
 _DAMPING = 0.01
 _STARTS_AT_ONCE = 20
 
@@ -57,16 +58,17 @@ def fit_affines(
     return np.concatenate(fitted)
 
 
-def normalise(samples: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def normalise(samples: np.ndarray, level: Level) -> tuple[np.ndarray, np.ndarray]:
     """Return samples in units of their mean in the brain, with zero where they are missing.
 
     The second array marks the samples that were observed.
     """
     observed = ~np.isnan(samples)
-    values, in_brain = np.where(observed, samples, 0), inside.astype(np.float32)
+    values, in_brain = np.where(observed, samples, 0), level.inside.astype(np.float32)
     mean = np.abs(values) @ in_brain / (observed @ in_brain).clip(1)
     values /= np.where(mean > 0, mean, 1)[..., None]
-    return values.clip(-_BRIGHTEST, _BRIGHTEST), observed
+    brightest = _BRIGHTEST_OUTSIDE + (_BRIGHTEST_INSIDE - _BRIGHTEST_OUTSIDE) * level.brain
+    return values.clip(-brightest, brightest), observed
 
 
 def regress(rows: np.ndarray, values: np.ndarray, n_damped: int = 0) -> np.ndarray:
@@ -84,7 +86,7 @@ def regress(rows: np.ndarray, values: np.ndarray, n_damped: int = 0) -> np.ndarr
 
 def _amounts_of_motion(level: Level, fields: np.ndarray, samples: np.ndarray) -> np.ndarray:
     """Return how much of each of ``fields`` moves the maps onto each row of ``samples``."""
-    values, observed = normalise(samples, level.inside)
+    values, observed = normalise(samples, level)
     maps = level.maps * observed[:, None]
     slopes = np.tensordot(regress(maps, values), level.slopes, 1) * observed[:, None]
     changes = np.einsum("sdn,pdn->spn", slopes, fields)

@@ -21,7 +21,7 @@ def patch_correlations(level: Level, samples: np.ndarray) -> np.ndarray:
     What any bright blob would share with the maps is taken out first: the brain's outline, and
     each patch's linear trend. So a cylinder, a liver or a head in the wrong pose scores low.
     """
-    values, observed = normalise(samples, level.inside)
+    values, observed = normalise(samples, level)
     model = regress(level.maps * observed[..., None, :], values) @ level.maps
     seen = observed[..., level.patches]
     points = level.points[:, level.patches]

@@ -22,8 +22,8 @@ _N_SOLVER_STEPS = 8
 # Differences between lattice points understate a slope, so a full step would overshoot.
 _STEP_LENGTH = 0.8
 _DAMPING = 0.01
-# Uptake that is raised or lowered over about this many millimetres does not pull the warp.
-_LOCAL_FWHM = 26
+# A change in uptake that is smooth over this many millimetres does not pull the warp.
+_LOCAL_FWHM = 12
 _LOCAL_SHRINKAGE = (0.02, 0.01)
 # Residuals beyond this many standard deviations lose their weight: outside the brain, where they
 # are glands and muscles, and inside it.
@@ -61,7 +61,7 @@ def fit_warp(level: Level, scan: Volume, matrix: np.ndarray) -> Transform:
     outlier = np.interp(level.brain, (0, 1), _OUTLIERS).astype(np.float32)
     for _ in range(_N_STEPS):
         samples = sample_warped(level, scan, Transform(matrix, cosines))
-        values, observed = normalise(samples, level.inside)
+        values, observed = normalise(samples, level)
         mix = regress(level.maps * observed, values)
         gain, residuals = local_levels.remove(values, mix @ level.maps, observed)
         in_brain = observed & level.inside

@@ -43,7 +43,7 @@ def embed(
 
 def embed_cuts(picture: np.ndarray, outline: np.ndarray) -> str:
     """Return an address that holds a scan's cuts under the outline."""
-    content = encode(draw(picture, outline), "webp", quality=70, method=0)
+    content = encode(draw(picture, outline), "webp", quality=75, method=0)
     return f"data:image/webp;base64,{_text(content)}"
 
 

@@ -4,6 +4,7 @@ import hashlib
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from ..imaging import Cohort, PETMasker
 from ..imaging.filenames import stem
 from ..imaging.keeping import cache_folder
 from ..imaging.progress import progress_bar
+from ..imaging.scans import open_scans
 from ..report.document import check_replaceable
 from ..storage import check_not_input, staged, write_table
 from ..study import CohortCheck, Study, check_cohort, run_study
@@ -90,13 +92,14 @@ def fit_and_save(cohort: Cohort, path: Path, prior: float, **parameters: Any) ->
             load_model(path)
         except ValueError:
             raise FileExistsError(f"{path}: exists, and is no model. Use another name.") from None
+    scans: list[Any] = open_scans(cohort.imgs, parameters["average_frames"], progress=True)
     shared = parameters.keys() & PETMasker().get_params()
-    check = check_cohort(cohort, **{name: parameters[name] for name in shared})
+    check = check_cohort(replace(cohort, imgs=scans), **{name: parameters[name] for name in shared})
     enforce(check)
     _tell_of_registration(check)
     priors = dict(zip(cohort.classes, (1 - prior, prior), strict=True))
     decoder = FDNNDecoder(positive=cohort.classes[1], priors=priors, **parameters)
-    decoder.fit(cohort.imgs, cohort.labels, cohort.subjects).save(path)
+    decoder.fit(scans, cohort.labels, cohort.subjects).save(path)
 
 
 def predict_and_save(
@@ -108,7 +111,9 @@ def predict_and_save(
     """
     decoder, target = load_model(model), folder / "predictions.tsv"
     decoder.average_frames |= average_frames
-    table = decoder.assess(list(dict.fromkeys(str(Path(image).absolute()) for image in images)))
+    paths = dict.fromkeys(str(Path(image).absolute()) for image in images)
+    scans = open_scans(paths, decoder.average_frames, progress=True)
+    table = decoder.assess(scans)
     checksum = hashlib.sha256(model.read_bytes()).hexdigest()  # a refit may reuse the file's name
     table = table.assign(model=str(model.absolute()), page="", model_sha256=checksum)
     earlier = _earlier_rows(target, table)
@@ -125,8 +130,10 @@ def predict_and_save(
     check_not_input([target, *(folder / page for page in table["page"])], [model, *images])
     with staged(folder) as staging:
         write_table(pd.concat([earlier, table]) if len(earlier) else table, staging / target.name)
-        for own in progress_bar(table.itertuples(), "Writing pages", len(table), True):
-            decoder.generate_report(own.image).save_as_html(staging / own.page)
+        for scan, page in zip(
+            progress_bar(scans, "Writing pages", len(scans), True), table["page"], strict=True
+        ):
+            decoder.generate_report(scan).save_as_html(staging / page)
     return table
 
 

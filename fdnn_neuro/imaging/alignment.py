@@ -171,19 +171,18 @@ def describe_faults(
 
 def _examine(volume: Volume, observed: Volume, space: Space) -> Alignment:
     """Decide whether a scan can be taken as it lies. ``observed`` is it without padding."""
-    target = space.template.target if space.grid.in_mm else None
-    if target and space.uses_template:
-        is_in_place, match = lies_in_place(target, observed)
-        if is_in_place:
-            return Alignment(match=match)
-        if is_map_of_mni_brain(volume):
-            return Alignment()
-        if space.register == "auto" and not space.grid.is_flat:
-            return Alignment(is_registered=True)
-        return Alignment(match=match, fault="misplaced")
-    if target and space.register == "auto" and not space.grid.is_flat:
-        return Alignment(pose=locate_brain(target, observed))
-    return Alignment()
+    if space.target is None:
+        return Alignment()
+    if not space.uses_template:
+        return Alignment(pose=locate_brain(space.target, observed))
+    is_in_place, match = lies_in_place(space.target, observed)
+    if is_in_place:
+        return Alignment(match=match)
+    if is_map_of_mni_brain(volume):
+        return Alignment()
+    if space.register == "auto" and not space.grid.is_flat:
+        return Alignment(is_registered=True)
+    return Alignment(match=match, fault="misplaced")
 
 
 def _zero_is_missing(values: np.ndarray, space: Space) -> bool:

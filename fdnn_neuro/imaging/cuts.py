@@ -51,7 +51,9 @@ class Cuts:
         for number, (values, grid) in enumerate(layers, start=1):
             plane = self._look_up(values, grid)
             inside = ndimage.zoom(plane, _ZOOM, order=1, mode="nearest", grid_mode=True) > 0.5
-            lines[inside & ~ndimage.binary_erosion(inside, np.ones((3, 3)), border_value=1)] = number
+            lines[inside & ~ndimage.binary_erosion(inside, np.ones((3, 3)), border_value=1)] = (
+                number
+            )
         return lines
 
     @cached_property

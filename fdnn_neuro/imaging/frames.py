@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..registration import Volume, estimate_motions
+from ..registration.filters import divide
 from .geometry import Grid
 from .scanner import Timing
 
@@ -27,14 +28,17 @@ class Frames(NamedTuple):
 
     def sample(self, matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
         """Return the average at ``points`` moved by ``matrix``, interpolating each frame once."""
-        if len(self.volumes) == 1:
-            return self.volumes[0].sample(matrix, points)
         total, weight = np.zeros((2, points.shape[1]), np.float32)
-        for volume, share in zip(self.volumes, self.weights, strict=True):
-            samples = volume.sample(matrix, points)
-            total += share * np.nan_to_num(samples)
-            weight += share * ~np.isnan(samples)
-        return total / np.where(weight > 0, weight, np.nan)
+        for (values, affine), share in zip(self.volumes, self.weights, strict=True):
+            missing = np.isnan(values)
+            has_gaps = missing.any()
+            filled = np.where(missing, 0, values) if has_gaps else values
+            samples = Volume(filled, affine).sample(matrix, points)
+            observed = Volume(~missing, affine).sample(matrix, points) if has_gaps else 1
+            is_inside = ~np.isnan(samples)
+            np.add(total, share * samples, out=total, where=is_inside)
+            np.add(weight, share * observed, out=weight, where=is_inside)
+        return divide(total, weight, weight >= 0.499)
 
     def mean(self) -> Volume:
         """Return the average on the first frame's grid."""
@@ -63,7 +67,7 @@ def realign(values: np.ndarray, grid: Grid, timing: Timing, must_match: bool) ->
             "average the frames as they are with average_frames (--average-frames)"
         )
     if all(own is None or np.array_equal(own, np.eye(4)) for own in motions):
-        return Frames([Volume(values @ timing.weights, grid.affine)], np.ones(1))
+        return Frames([Volume(values @ timing.weights, grid.affine)], np.ones(1, np.float32))
     volumes = [
         Volume(frame, grid.affine if own is None else grid.affine @ np.linalg.inv(own))
         for frame, own in zip(frames, motions, strict=True)

@@ -33,15 +33,20 @@ def lies_in_place(target: Target, scan: Volume) -> tuple[bool, float]:
 def is_map_of_mni_brain(image: Volume) -> bool:
     """Whether this is a lesion or contrast map whose values lie in the MNI brain.
 
-    Such maps have no anatomy to test. They are empty in most of the brain, or have both signs.
+    Such maps have no anatomy to test. They are empty in most of the brain, or binary, or signed.
     """
-    coarse = _coarse(image._replace(values=np.nan_to_num(image.values)))
+    filled = image._replace(values=np.nan_to_num(image.values))
+    coarse = _coarse(filled)
     values, distances = coarse.values.ravel(), _distances(coarse)
     sizes, in_brain = np.abs(values), distances == 0
     if not in_brain.any() or sizes[distances <= _NEAR].sum() < _SHARE_NEAR_BRAIN * sizes.sum():
         return False
-    is_sparse = np.mean(sizes[in_brain] < 0.1 * sizes.max()) >= 0.5
-    return bool(is_sparse or values.sum() < 0.9 * sizes.sum())
+    voxels = np.sort(np.abs(filled.sample(np.eye(4), coarse.positions()[:, in_brain], True)))
+    # Half of the signal lies above this level. Unlike the maximum, a hot spot does not move it.
+    level = voxels[np.searchsorted(voxels.cumsum(), voxels.sum() / 2)]
+    is_empty = voxels <= 0.1 * level
+    is_binary = np.mean(is_empty | np.isclose(voxels, level, rtol=0.02)) >= 0.9
+    return bool(is_empty.mean() >= 0.7 or is_binary or values.sum() < 0.9 * sizes.sum())
 
 
 def locate_brain(target: Target, scan: Volume) -> Pose | None:

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from .masker import PETMasker
 
 
-def open_in_space(imgs: Images, masker: "PETMasker") -> tuple[list[Scan], Space]:
+def open_in_space(
+    imgs: Images, masker: "PETMasker", progress: bool = False
+) -> tuple[list[Scan], Space]:
     """Check the images' headers, and work out where ``masker`` would put them.
 
     One scan of each grid is tested, since a grid in scanner space is of no use to a cohort.
@@ -30,7 +32,7 @@ def open_in_space(imgs: Images, masker: "PETMasker") -> tuple[list[Scan], Space]
     template, is_mni = load_template(masker.template), keyword_of(masker.mask, "mask") == "mni"
     if is_mni:
         _check_in_mni(template)
-    scans, register = open_scans(imgs, masker.average_frames), masker.register
+    scans, register = open_scans(imgs, masker.average_frames, progress), masker.register
     has_template = is_mni or template.values is not None
     if register == "auto" and has_template and not any(scan.grid.is_flat for scan in scans):
         samples = {(scan.grid.shape, scan.grid.affine.tobytes()): scan for scan in scans}.values()

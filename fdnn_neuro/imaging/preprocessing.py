@@ -57,7 +57,7 @@ def read_volumes(
     allocator, shape = allocator or Allocator(), (len(scans), *space.grid.shape)
     allocator.check_room(shape)
     volumes = allocator.zeros(shape)
-    support = space.support
+    support, _ = space.support, space.target  # the target is built here, and not by every thread
     with threadpool_limits(1, "blas"):
         outcomes = Parallel(n_jobs, backend="threading", return_as="generator")(
             delayed(attempt)(_preprocess, scan, space, support, out)

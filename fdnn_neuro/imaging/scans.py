@@ -19,6 +19,7 @@ from .frames import Frames, realign, sidecar_timing
 from .geometry import Grid
 from .position import locate
 from .problems import attempt, naming, settle
+from .progress import progress_bar
 from .scanner import Recording, Timing, is_dicom_file, open_ecat, open_series
 from .scanner.recording import LATE_MINUTES
 from .synthetic import SYNTHETIC_MARK
@@ -79,7 +80,7 @@ class Scan:
                 values = _read_source(self.source)
         values = np.asarray(values, dtype=np.float32).reshape(*self.grid.shape, -1)
         if self.timing is None:
-            return Frames([Volume(values[..., 0], self.grid.affine)], np.ones(1))
+            return Frames([Volume(values[..., 0], self.grid.affine)], np.ones(1, np.float32))
         try:
             return realign(values, self.grid, self.timing, not self.average_frames)
         except ValueError as error:
@@ -104,7 +105,7 @@ class Scan:
         return digest.hexdigest()
 
 
-def open_scans(imgs: Images, average_frames: bool = False) -> list[Scan]:
+def open_scans(imgs: Images, average_frames: bool = False, progress: bool = False) -> list[Scan]:
     """Check the headers of a list of images, one image, or a 4D stack of subjects."""
     if isinstance(imgs, str | os.PathLike | SpatialImage):
         imgs = [imgs] if average_frames else _unstack(imgs)
@@ -112,9 +113,10 @@ def open_scans(imgs: Images, average_frames: bool = False) -> list[Scan]:
         imgs = [imgs]
     elif hasattr(imgs, "imgs"):
         raise TypeError(f"Give the images, as in cohort.imgs, not a {type(imgs).__name__}.")
+    imgs = list(imgs)
     scans = settle(
         attempt(open_scan, img, f"image {number}", average_frames)
-        for number, img in enumerate(imgs, start=1)
+        for number, img in enumerate(progress_bar(imgs, "Reading headers", len(imgs), progress), 1)
     )
     if not scans:
         raise ValueError("No images were given.")

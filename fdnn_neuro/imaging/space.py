@@ -9,6 +9,7 @@ from statistics import median_low
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..registration import Target
 from .cuts import Cuts
 from .geometry import FINEST_MM, Grid, choose_grid
 from .masks import keyword_of, make_mask, make_reference
@@ -59,6 +60,13 @@ class Space:
         """Whether scans belong in the template's space, and not in one of the user's own."""
         return self.is_mni or self.register == "always" or self.template.values is not None
 
+    @property
+    def target(self) -> Target | None:
+        """What each scan's position is tested against, unless nothing is to be tested."""
+        seeks_brains = self.register == "auto" and not self.grid.is_flat
+        is_tested = self.grid.in_mm and (self.uses_template or seeks_brains)
+        return self.template.target if is_tested else None
+
     @cached_property
     def cuts(self) -> Cuts | None:
         """How each scan is pictured, if it has geometry."""
@@ -106,7 +114,8 @@ def make_space(
         if grids[0].is_flat:
             raise ValueError("These are 2D images, and registration needs volumes.")
         finest = median_low(np.floor(grid.spacing.min() + 0.01) for grid in grids)
-        grids = [choose_grid([MNI_GRID], max(FINEST_MM, finest) * np.eye(3), None)]
+        spacing = max(FINEST_MM, finest) if target_affine is None else FINEST_MM
+        grids = [choose_grid([MNI_GRID], spacing * np.eye(3), None)]
     grid = choose_grid(grids, target_affine, target_shape)
     if prod(grid.shape) > MAX_VOXELS:
         raise ValueError(f"A grid of {grid.shape} is over the limit of {MAX_VOXELS:,} voxels.")

@@ -117,7 +117,7 @@ def check_cohort(cohort: Cohort, *, progress: bool = True, **preprocessing: Any)
     """
     require_cohort(cohort)
     masker = PETMasker(**preprocessing)
-    scans, space = open_in_space(cohort.imgs, masker)
+    scans, space = open_in_space(cohort.imgs, masker, progress)
     return check_reading(cohort, scans, read_alike(scans, space, masker, progress))
 
 

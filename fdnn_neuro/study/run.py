@@ -140,7 +140,7 @@ def run_study(
         template=template,
         n_jobs=n_jobs,
     )
-    scans, space = open_in_space(cohort.imgs, masker)
+    scans, space = open_in_space(cohort.imgs, masker, progress)
     # Bad views, atlases and numbers of permutations are refused before the scans are read.
     chosen, regions = _lay_out(space, views, atlas)
     labellings = permute_labels(codes, people, folds, _plan_tests(chosen, n_permutations)[1], seed)

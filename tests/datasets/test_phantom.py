@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy.stats import ks_2samp
 
-from fdnn_neuro import PETMasker
+from fdnn_neuro import PETMasker, load_cohort
 from fdnn_neuro.datasets import make_pet_cohort
 
 
@@ -66,3 +66,21 @@ def test_a_folder_with_files_is_never_written_to(tmp_path):
     with pytest.raises(FileExistsError, match="not empty"):
         make_pet_cohort(1, 1, output_dir=tmp_path)
     assert (tmp_path / "participants.tsv").read_text() == "mine"
+
+
+def test_scanner_space_holds_the_same_people_with_heads_of_their_own(native):
+    normalised = make_pet_cohort(6, 6, effect=2, voxel_size=4, random_state=5)
+    assert native.table.equals(normalised.table)
+    sizes = [27e-6 * np.sum(i.dataobj > np.quantile(i.dataobj, 0.99) / 3) for i in native.imgs]
+    assert 1 < min(sizes) < 0.9 * max(sizes) < 2  # litres
+
+
+def test_dicom_holds_the_values_of_nifti(tmp_path):
+    options = {"voxel_size": 8, "space": "scanner"}
+    written = make_pet_cohort(1, 1, output_dir=tmp_path, file_format="dicom", **options)
+    assert load_cohort(written.source).imgs == written.imgs
+    masker = PETMasker(mask="all", register="never")
+    expected = masker.fit_transform(make_pet_cohort(1, 1, **options).imgs)
+    np.testing.assert_allclose(masker.transform(written.imgs), expected, atol=1e-3)
+    with pytest.raises(ValueError, match="holds normalised NIfTI"):
+        make_pet_cohort(1, 1, output_dir=tmp_path / "bids", layout="bids", **options)

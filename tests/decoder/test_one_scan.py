@@ -27,7 +27,8 @@ def test_assess_gives_the_probability_of_the_iller_class(decoder, fresh):
 def test_a_scan_unlike_the_training_set_gets_no_confident_label(decoder, fresh, altered):
     values, affine = fresh.imgs[0].dataobj, fresh.imgs[0].affine
     odd = [
-        nib.Nifti1Image(v, affine) for v in (values[..., ::-1], np.roll(values, 1, 1), values**3)
+        nib.Nifti1Image(v, affine)
+        for v in (values**0.3, values * np.linspace(0.5, 1.5, values.shape[2]), values**3)
     ]
     odd.append(altered(fresh.imgs[0], np.s_[..., 13:], np.nan))
     table = decoder.assess(odd)

@@ -162,8 +162,7 @@ def test_bids_takes_the_standard_space_pet_file(tmp_path):
     table = pd.DataFrame({"participant_id": ["sub-1", "sub-10"], "group": ["AD", "EMCI"]})
     stems = [f"{person}/pet/{person}_space-" for person in table["participant_id"]]
     touch(tmp_path, *(f"{stem}T1w_desc-preproc_pet.nii.gz" for stem in stems))
-    with pytest.raises(ValueError, match="not in a standard space"):
-        load_cohort(table, tmp_path)
+    assert all("space-T1w" in image for image in load_cohort(table, tmp_path).imgs)
     for ending in ("desc-preproc_pet.nii.gz", "desc-preproc_pet.json", "desc-brain_mask.nii.gz"):
         touch(tmp_path, *(f"{stem}MNI152Lin_{ending}" for stem in stems))
     touch(tmp_path, "sub-1/ses-mri/anat/sub-1_ses-mri_space-MNI152Lin_T1w.nii.gz")

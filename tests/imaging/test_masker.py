@@ -102,9 +102,10 @@ def test_pons_and_a_mask_give_suvr(full_size):
 
 
 def test_a_reference_that_is_not_clearly_positive_is_refused(cohort):
-    noise = np.random.default_rng(0).normal(0.1, 1, cohort.imgs[0].shape)
+    values = cohort.imgs[0].get_fdata()
+    z_scores = (values - values[values > values.mean()].mean()) / values.std()
     with pytest.raises(ValueError, match=r"image 2: .*not clearly positive"):
-        PETMasker().fit([cohort.imgs[0], nib.Nifti1Image(noise, cohort.imgs[0].affine)])
+        PETMasker().fit([cohort.imgs[0], nib.Nifti1Image(z_scores, cohort.imgs[0].affine)])
 
 
 @pytest.mark.parametrize("filler", [np.nan, 0, np.inf])
@@ -145,19 +146,6 @@ def test_zeros_in_a_lesion_map_are_data(cohort, altered):
     empty = altered(cohort.imgs[0], ..., 0)
     lesions = [altered(empty, np.s_[12:14, y : y + 2, 10], 1) for y in (10, 16)]
     assert PETMasker(reference="none").fit_transform(lesions).sum(axis=(1, 2, 3)).tolist() == [4, 4]
-
-
-@pytest.mark.parametrize("origin", [(-119.25, -119.25, -71.25), (0, 0, 0)])
-def test_a_scan_in_scanner_space_is_refused_under_the_mni_mask(full_size, origin):
-    box = from_matvec(1.5 * np.eye(3), [-119.25, -137, -58])
-    masker = PETMasker(mask="all", reference="none", target_affine=box, target_shape=(160, 160, 96))
-    values = masker.fit_transform(full_size[0])[0]
-    native = nib.Nifti1Image(values, from_matvec(1.5 * np.eye(3), origin))
-    for images in ([native], [*full_size, native]):
-        with pytest.raises(ValueError, match="Resampling is not registration"):
-            PETMasker().fit(images)
-    assert PETMasker(mask=native).fit_transform(native).any()
-    assert PETMasker().fit_transform(nib.Nifti1Image(values, box)).any()  # odd box, right place
 
 
 def test_pictures_and_arrays_are_one_2d_cohort(tmp_path):

@@ -73,6 +73,7 @@ def test_every_bad_header_is_named_in_one_refusal(tmp_path):
     (tmp_path / "text.nii").write_text("not an image")
     (tmp_path / "empty.nii.gz").touch()
     (tmp_path / "slice.dcm").touch()
+    (tmp_path / "folder").mkdir()
     (tmp_path / "text.npy").write_text("not an array")
     np.save(tmp_path / "cube.npy", VALUES)
     header = nib.Nifti1Image(VALUES, AFFINE).header
@@ -83,9 +84,9 @@ def test_every_bad_header_is_named_in_one_refusal(tmp_path):
         tmp_path / "text.nii": "cannot be read",
         tmp_path / "empty.nii.gz": "cannot be read",
         tmp_path / "text.npy": "cannot be read",
-        tmp_path: "is a folder",
-        tmp_path / "slice.dcm": "ECAT files and DICOM",
-        data_path / "tinypet.v": "ECAT files and DICOM",
+        tmp_path / "folder": "is a folder without DICOM",
+        tmp_path / "slice.dcm": "is damaged",
+        data_path / "tinypet.v": "does not say that the patient lay head first",
         tmp_path / "cube.npy": "does not say where",
         tmp_path / "huge.nii": "its header claims 30000×30000×30000",
         save(tmp_path / "no_form.nii", affine=None): "does not say where",

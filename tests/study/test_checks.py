@@ -20,23 +20,23 @@ def test_planted_faults_among_124_are_found_and_no_clean_scan_is_flagged(altered
     check = check_cohort(phantom)
     assert check.flagged["flags"].to_dict() == {
         10: "unlike the other scans",
-        20: "unlike the other scans",
+        20: "the head is upside down or turned round",
         30: "part of the brain is cut off",
         40: "the same image as sub-051 (sub-051_M000)",
         50: "the same image as sub-041 (sub-041_M000)",
     }
-    assert len(check.problems) == 1 and len(check.thumbnails) == 6
+    assert len(check.problems) == 2 and len(check.thumbnails) == 6
     assert "Flagged scans: 5 of 124" in str(check.generate_report())
 
 
-def test_a_scan_with_a_wrong_origin_is_shown_by_the_check_and_refused_by_a_study(cohort):
+def test_without_registration_a_wrong_origin_is_shown_by_the_check_and_refused_by_a_study(cohort):
     moved = nib.Nifti1Image(
         cohort.imgs[0].dataobj, cohort.imgs[0].affine + 24 * np.eye(4, k=2) * [0, 0, 0, 1]
     )
     faulty = replace(cohort, imgs=[moved, *cohort.imgs[1:]])
-    assert "not in MNI space" in check_cohort(faulty).flagged["flags"][0]
-    with pytest.raises(ValueError, match="image 1: does not look normalised"):
-        run_study(faulty)
+    assert "not in MNI space" in check_cohort(faulty, register="never").flagged["flags"][0]
+    with pytest.raises(ValueError, match="image 1: not in MNI space"):
+        run_study(faulty, register="never")
 
 
 def test_one_person_under_two_ids_is_flagged_and_repeat_visits_are_not():

@@ -53,7 +53,7 @@ def test_the_same_with_gaps_repeat_visits_and_other_settings(repeats, altered, n
 def test_a_held_out_scan_changes_no_other_prediction(study, cohort, altered):
     train, test = study.folds[0]
     imgs, labels = list(cohort.imgs), cohort.labels.copy()
-    imgs[test[0]] = altered(imgs[test[0]], np.s_[:12], 1e6)
+    imgs[test[0]] = altered(imgs[test[0]], np.s_[:12], 2 * imgs[test[0]].dataobj[:12])
     labels[test] = labels[test][::-1]
     changed = run_study(replace(cohort, imgs=imgs, labels=labels), "volume", cv=[(train, test)])
     for model in ("fdnn", "linear"):

@@ -90,7 +90,7 @@ def _choose_series(path: Path) -> list[DicomFile]:
             series[file.series].setdefault(file.instance, file)  # a copy of a file counts once
     groups = [list(files.values()) for files in series.values()]
     # Screenshots and dose reports can be marked as PET, but do not lie anywhere.
-    groups = [files for files in groups if any(f.slices[0].geometry[:3] for f in files)] or groups
+    groups = [files for files in groups if any(f.slices[0].is_placed for f in files)] or groups
     if not groups:
         raise ValueError(f"{path}: holds DICOM, but no PET. Give the PET series.")
     if len(groups) > 1:
@@ -115,11 +115,7 @@ def _arrange(slices: list[Slice], path: Path) -> tuple[list[list[Slice]], np.nda
     bed positions has several times and one frame.
     """
     for own in slices:
-        if (
-            len(own.geometry) != 11
-            or not np.isfinite(own.geometry).all()
-            or not all(own.file.shape)
-        ):
+        if not (own.is_placed and all(own.file.shape)):
             raise ValueError(
                 f"{own.file.path}: does not say where its pixels lie, so left and right are "
                 "unknown. It may be cut short. Copy or export the series again."

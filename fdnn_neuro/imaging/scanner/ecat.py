@@ -50,7 +50,7 @@ def open_ecat(path: Path) -> Recording:
 
 
 def _read(path: Path) -> np.ndarray:
-    with path.open("rb") as file:
+    with naming(str(path)), path.open("rb") as file:
         return np.asarray(_load(file).dataobj, np.float32)
 
 

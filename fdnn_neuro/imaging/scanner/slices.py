@@ -1,10 +1,12 @@
 """Read one DICOM file: where its slices lie, when they were taken, and their values.
 
-Only the tags listed here are ever parsed. A reader's own error is never passed on, since it can
-quote a header.
+Only the tags listed here are ever parsed. pydicom's own errors and warnings are never passed on,
+since they can quote a damaged header, with the patient's name in it.
 """
 
-from collections.abc import Iterator
+import threading
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -37,6 +39,7 @@ _KEYWORDS = (
     "Manufacturer ManufacturerModelName RadiopharmaceuticalInformationSequence CorrectedImage "
     "ImageComments SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence PixelData"
 ).split()
+_WARNINGS_LOCK = threading.Lock()
 _TAGS = {keyword: Tag(keyword) for keyword in (*_KEYWORDS, *_PIXEL_OPTIONS)}
 # In an enhanced file, which holds many slices, these groups describe each of them.
 _GROUPS = (
@@ -74,13 +77,18 @@ class Slice(NamedTuple):
     reference_time: float
     duration: float
 
+    @property
+    def is_placed(self) -> bool:
+        """Whether its geometry is complete."""
+        return len(self.geometry) == 11 and bool(np.isfinite(self.geometry).all())
+
 
 class DicomFile:
     """The header of one file. Its pixels stay on disk until :meth:`read_pixels`."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with _damage_named(path):
+        with _parsing(path):
             header = self._header(defer_size=256)
             self.is_pet = _value(header, "Modality") == "PT"
             if not self.is_pet:
@@ -117,7 +125,7 @@ class DicomFile:
 
     def about(self) -> "About":
         """Read what holds for the whole series."""
-        with _damage_named(self.path):
+        with _parsing(self.path):
             header = self._header(stop_before_pixels=True)
             dose = (header.get("RadiopharmaceuticalInformationSequence") or [{}])[0]
             code = (dose.get("RadiopharmaceuticalCodeSequence") or [{}])[0]
@@ -130,7 +138,7 @@ class DicomFile:
             return About(
                 Acquisition(
                     find_tracer(tracer)[0],
-                    " ".join(model).strip(),
+                    " ".join(filter(_is_short_text, model)).strip(),
                     f"{date[:4]}-{date[4:6]}-{date[6:]}" if is_date else "",
                 ),
                 str(
@@ -164,7 +172,7 @@ class DicomFile:
             stated["ActualFrameDuration"] = stated.get("FrameAcquisitionDuration")
             yield self._slice(number, stated.get)
 
-    def _slice(self, number: int, stated: Any) -> Slice:
+    def _slice(self, number: int, stated: Callable[[str], Any]) -> Slice:
         placing = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
         slope = stated("RescaleSlope")
         return Slice(
@@ -180,10 +188,9 @@ class DicomFile:
         )
 
     def _refuse_compression(self) -> None:
-        remedy = "" if self._syntax.is_deflated else "Install python-gdcm, which decodes it. Or "
+        remedy = "" if self._syntax.is_deflated else ", or install python-gdcm, which decodes it"
         raise ValueError(
-            f"{self.path}: is compressed as {self._syntax.name}. "
-            f"{remedy}{'e' if remedy else 'E'}xport it without compression."
+            f"{self.path}: is compressed as {self._syntax.name}. Export it uncompressed{remedy}."
         )
 
 
@@ -196,6 +203,18 @@ class About(NamedTuple):
     n_slices: int
     lacks_attenuation_correction: bool
     is_synthetic: bool
+
+
+def _is_short_text(text: str) -> bool:
+    """Whether a value is what the standard allows. One with a damaged length holds other tags."""
+    return len(text) <= 64 and text.isprintable()
+
+
+@contextmanager
+def _parsing(path: Path) -> Iterator[None]:
+    # The filters of warnings are shared by all threads, so only one may change them at a time.
+    with _WARNINGS_LOCK, warnings.catch_warnings(action="ignore"), _damage_named(path):
+        yield
 
 
 @contextmanager
@@ -217,8 +236,8 @@ def _damaged(path: Path) -> ValueError:
 
 
 def _identifier(header: pydicom.Dataset, keyword: str) -> Any:
-    """Return a UID's bytes. Converting a malformed one would print it in a warning."""
-    element = header.get_item(_TAGS[keyword])
+    """Return a UID's bytes. They are only compared, so they need no conversion."""
+    element = header.get_item(_TAGS[keyword], keep_deferred=True)
     return None if element is None else element.value
 
 

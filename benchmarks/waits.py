@@ -1,5 +1,6 @@
 """Everything else that users wait for, small and large; run by speed.py."""
 
+import os
 import subprocess
 import sys
 import time
@@ -34,7 +35,7 @@ def default_demo(folder):
 
     spent["simulating"], cohort = timed(make_pet_cohort)
     with (
-        watch(run, "read_volumes", "reading"),
+        watch(run, "read_alike", "reading"),
         watch(run, "check_reading", "cohort checks"),
         watch(run, "_cross_validate", "FPCA and the linear model"),
         watch(crossvalidation, "network_outcomes", "training, with 99 permutations"),
@@ -62,6 +63,21 @@ def commands(cohort, folder):
             "predict", folder / "model", *cohort.imgs[:count], "--out", folder / "new"
         )
         yield f"`predict`, {count} with pages", seconds
+
+
+def from_the_scanner(_, folder):
+    options = {"space": "scanner", "layout": "adni", "file_format": "dicom"}
+    cohort = make_pet_cohort(output_dir=folder / "download", **options)
+    with patch.dict(os.environ, FDNN_NEURO_CACHE=str(folder / "cache")):
+        yield "`check`, 124 DICOM series in scanner space", measure("check", cohort.source)[0]
+        yield "– again, with the registrations kept", measure("check", cohort.source)[0]
+        yield "– then `study`", measure("study", cohort.source, "--out", folder / "native")[0]
+        yield "– then `fit`", measure("fit", cohort.source, "--out", folder / "native.fdnn")[0]
+    with patch.dict(os.environ, FDNN_NEURO_CACHE=str(folder / "other cache")):
+        first, *others = cohort.imgs
+        seconds, _ = measure("predict", folder / "native.fdnn", first, "--out", folder / "one")
+        yield "`predict`, 1 DICOM series", seconds
+        yield "`register`, 123 DICOM series", measure("register", *others, "--out", folder / "mni")[0]
 
 
 def reading(cohort, folder):
@@ -110,6 +126,7 @@ def everyday_waits(cohort, folder):
     parts = [
         *default_demo(folder),
         *commands(cohort, folder),
+        *from_the_scanner(cohort, folder),
         *reading(cohort, folder),
         *studies(cohort, folder),
     ]

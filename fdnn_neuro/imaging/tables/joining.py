@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..filenames import entities, extension, file_tracer, named_file, named_subject, words
+from ..filenames import entities, extension, file_processing, file_tracer, named_file, named_subject, words
 from ..scanner import Acquisition, describe
 from ..scans import PICTURE_SUFFIXES
 from ..tracers import tracer_name
@@ -195,7 +195,6 @@ def _is_standard(file: Path) -> bool:
 # In turn, each of these narrows a row's candidates, unless it would leave none.
 _PREFERENCES: list[Callable[[Path], bool]] = [
     lambda file: extension(file.name) not in PICTURE_SUFFIXES,
-    lambda file: not _is_from_scanner(file),
     _is_standard,
     lambda file: "suvr" in entities(file) or entities(file).get("desc") == "preproc",
 ]
@@ -208,9 +207,20 @@ def _one_file_per_session(row: Row, files: list[Path], insist_on_pet: bool) -> I
     for session, candidates in sessions.items():
         for is_preferred in _PREFERENCES:
             candidates = [file for file in candidates if is_preferred(file)] or candidates
+        candidates = _without_converted_series(candidates)
         problem = _fault(row, candidates, insist_on_pet)
         visit = row["visit"] or session
         yield row | {"image": str(candidates[0].absolute()), "visit": visit, "problem": problem}
+
+
+def _without_converted_series(candidates: list[Path]) -> list[Path]:
+    """Drop a scanner's files if an image was made from them. Any other image could be an MRI."""
+    images = [file for file in candidates if not _is_from_scanner(file)]
+    is_converted = any(
+        file.parent in candidates or file_processing(file) or "pet" in words(file.name)
+        for file in images
+    )
+    return images if is_converted else candidates
 
 
 def _fault(row: Row, candidates: list[Path], insist_on_pet: bool) -> str:

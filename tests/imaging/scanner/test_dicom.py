@@ -194,6 +194,14 @@ def test_an_export_joins_by_id_and_its_headers_fill_the_table(export, tmp_path):
     assert_same(read(by_path.imgs[0]), IMAGE)
 
 
+def test_a_converted_image_is_preferred_and_one_that_could_be_an_mri_is_not(export, tmp_path):
+    IMAGE.to_filename(tmp_path / "P1" / "2" / "converted.nii")
+    assert load_cohort(export, tmp_path).imgs[0].endswith("converted.nii")
+    IMAGE.to_filename(tmp_path / "P2" / "anatomy.nii")
+    with pytest.raises(ValueError, match=r"Row 3: 2 files could be its image"):
+        load_cohort(export, tmp_path)
+
+
 def test_tracers_in_headers_do_not_mix_and_can_be_chosen(export, tmp_path, write_dicom):
     write_dicom(IMAGE, tmp_path / "P1" / "3", Radiopharmaceutical="Florbetapir F^18^")
     with pytest.raises(ValueError, match="2 files could be its image"):

@@ -77,7 +77,10 @@ def from_the_scanner(_, folder):
         first, *others = cohort.imgs
         seconds, _ = measure("predict", folder / "native.fdnn", first, "--out", folder / "one")
         yield "`predict`, 1 DICOM series", seconds
-        yield "`register`, 123 DICOM series", measure("register", *others, "--out", folder / "mni")[0]
+        yield (
+            "`register`, 123 DICOM series",
+            measure("register", *others, "--out", folder / "mni")[0],
+        )
 
 
 def reading(cohort, folder):

@@ -18,13 +18,22 @@ from tempfile import TemporaryDirectory
 import matplotlib.pyplot as plt
 from nilearn.plotting import plot_img
 
-from fdnn_neuro import PETMasker, check_cohort, load_cohort, plotting, register_to_mni, run_study
+from fdnn_neuro import (
+    PETMasker,
+    check_cohort,
+    load_cohort,
+    plotting,
+    register_to_mni,
+    run_study,
+)
 from fdnn_neuro.datasets import make_pet_cohort
 
 scratch = TemporaryDirectory()
 folder = Path(scratch.name)
 as_downloaded = {"space": "scanner", "layout": "adni", "file_format": "dicom"}
-make_pet_cohort(16, 14, effect=1.5, voxel_size=4, output_dir=folder, **as_downloaded)
+make_pet_cohort(
+    16, 14, effect=1.5, voxel_size=4, output_dir=folder, **as_downloaded
+)
 
 cohort = load_cohort(folder / "collection.csv", folder / "ADNI")
 print(cohort)
@@ -37,7 +46,9 @@ print(cohort.table[["subject", "label", "tracer", "scanner"]].head(3))
 # or any viewer, and ``registration.apply`` takes a mask along with it.
 registration = register_to_mni(cohort.imgs[0])
 print(registration)
-plot_img(registration.img, (-8, -18, 8), cmap="gray", draw_cross=False, title="Synthetic")
+plot_img(
+    registration.img, (-8, -18, 8), cmap="gray", draw_cross=False, title="Synthetic"
+)
 
 # %%
 # Check them all
@@ -46,7 +57,9 @@ plot_img(registration.img, (-8, -18, 8), cmap="gray", draw_cross=False, title="S
 # before you go on: the cortex should fill the red line, and the blue one should enclose the darker
 # white matter. A scan that fails the automatic test is refused.
 check = check_cohort(cohort, progress=False)
-plotting.plot_outlines(check.scans, check.pictures, check.outline, 4, synthetic=True)
+plotting.plot_outlines(
+    check.scans, check.pictures, check.outline, 4, synthetic=True
+)
 
 # %%
 # Study
@@ -67,6 +80,8 @@ study.generate_report().save_as_html("download.html")
 masker = PETMasker(reference="pons", smoothing_fwhm=6)
 volumes = masker.fit_transform(cohort.imgs)
 mean, one = masker.inverse_transform([volumes.mean(axis=0), volumes[0]])
-plotting.plot_scans({"Mean SUVR (synthetic)": mean, "One scan": one}, masker.mask_img_)
+plotting.plot_scans(
+    {"Mean SUVR (synthetic)": mean, "One scan": one}, masker.mask_img_
+)
 scratch.cleanup()
 plt.show()

@@ -28,16 +28,13 @@ class Frames(NamedTuple):
 
     def sample(self, matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
         """Return the average at ``points`` moved by ``matrix``, interpolating each frame once."""
+        if len(self.volumes) == 1:
+            return self.volumes[0].sample_observed(matrix, points)
         total, weight = np.zeros((2, points.shape[1]), np.float32)
-        for (values, affine), share in zip(self.volumes, self.weights, strict=True):
-            missing = np.isnan(values)
-            has_gaps = missing.any()
-            filled = np.where(missing, 0, values) if has_gaps else values
-            samples = Volume(filled, affine).sample(matrix, points)
-            observed = Volume(~missing, affine).sample(matrix, points) if has_gaps else 1
-            is_inside = ~np.isnan(samples)
-            np.add(total, share * samples, out=total, where=is_inside)
-            np.add(weight, share * observed, out=weight, where=is_inside)
+        for volume, share in zip(self.volumes, self.weights, strict=True):
+            samples = volume.sample_observed(matrix, points)
+            total += share * np.nan_to_num(samples)
+            weight += share * ~np.isnan(samples)
         return divide(total, weight, weight >= 0.499)
 
     def mean(self) -> Volume:

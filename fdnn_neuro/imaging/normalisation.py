@@ -1,6 +1,7 @@
 """Register one scan to MNI space, as a step of its own."""
 
 from collections.abc import Callable
+from functools import cache
 
 import nibabel as nib
 import numpy as np
@@ -9,7 +10,6 @@ from threadpoolctl import threadpool_limits
 from ..registration import Fit, Target, Volume, fit_scan
 from .alignment import Alignment, describe_faults, read_usable, register, warp
 from .cuts import Cuts
-from .frames import Frames
 from .mni import HEAD_GRID, MNI_GRID, brain_fraction
 from .problems import refuse
 from .resampling import resample
@@ -42,8 +42,7 @@ class Registration:
         self._transform = found.transform
         self._description = SYNTHETIC_MARK * scan.is_synthetic
         self.alignment = Alignment(True, found.match, found.fault, picture=MNI_CUTS.picture(values))
-        brain = resample(brain_fraction(), HEAD_GRID, MNI_GRID) > 0
-        values[np.isnan(values) & ~brain] = 0
+        values[np.isnan(values) & ~_brain()] = 0
         self.img = self._to_image(values)
         self.quality, self.coverage = found.match, found.coverage
 
@@ -67,7 +66,7 @@ class Registration:
         scan = open_scan(other, "the image")
         if scan.grid.is_flat:
             raise ValueError(f"{scan.name}: is a 2D image. Give a volume in the scan's space.")
-        frames: Frames = scan.read_frames()
+        frames = scan.read_frames()
         if interpolation == "linear":
             values = warp(frames, self._transform, MNI_GRID)
         else:
@@ -84,6 +83,11 @@ class Registration:
 
     def __repr__(self) -> str:
         return f"<Registration with quality {self.quality:.2f}, covering {self.coverage:.0%}>"
+
+
+@cache
+def _brain() -> np.ndarray:
+    return resample(brain_fraction(), HEAD_GRID, MNI_GRID) > 0
 
 
 def register_to_mni(

@@ -11,7 +11,7 @@ def find_padding(values: np.ndarray) -> np.ndarray:
 
     Zeros with data on every side, such as white matter in a grey-matter map, are values.
     """
-    has_data = np.abs(values) > _NEGLIGIBLE * max(0, np.nanmean(values))
+    has_data = np.abs(values) > _NEGLIGIBLE * max(0, np.mean(values, where=~np.isnan(values)))
     padding = np.zeros_like(has_data)
     for axis, length in enumerate(values.shape):
         if length > 1:

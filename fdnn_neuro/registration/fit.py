@@ -8,7 +8,7 @@ from .quality import anatomy_match
 from .search import LEAST_COVERAGE, LEAST_MATCH, Pose, find_head
 from .target import COARSE, FINE, Level, Target
 from .volume import Volume
-from .warp import Transform, fit_warp, sample_warped
+from .warp import N_COSINES, Transform, fit_warp, sample_warped
 
 # No head lies further than this from the position that its header states. A header with one axis
 # reversed, or two swapped, shows a head turned by 90 degrees or more, and also mirrors it.
@@ -45,7 +45,9 @@ def fit_scan(target: Target, scan: Volume) -> Fit:
         return Fit(
             Transform(shown, np.zeros((3, 1, 1, 1), np.float32)), pose.match, pose.coverage, fault
         )
-    transform = fit_warp(target.fine, scan, pose.matrix)
+    transform = Transform(pose.matrix, np.zeros((3, *N_COSINES), np.float32))
+    transform = fit_warp(target.coarse, coarse, transform, n_steps=6)
+    transform = fit_warp(target.fine, scan, transform, n_steps=4)
     match = anatomy_match(target.coarse, sample_warped(target.coarse, coarse, transform))
     is_sound = match >= LEAST_MATCH and _least_volume(target.fine, transform) >= _LEAST_VOLUME
     return Fit(transform, pose.match, pose.coverage, "" if is_sound else "distorted")

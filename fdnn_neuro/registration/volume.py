@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from nibabel import affines
 
-from .filters import FWHM_PER_SIGMA, filter_observed, gaussian_weights
+from .filters import FWHM_PER_SIGMA, divide, filter_observed, gaussian_weights
 
 
 class Volume(NamedTuple):
@@ -68,8 +68,21 @@ class Volume(NamedTuple):
             align_corners=False,
         )
         result = samples.numpy().reshape(places.shape[1:])
-        result[np.abs(places).max(axis=0) > 1] = np.nan
+        x, y, z = np.abs(places, out=places)
+        result[(x > 1) | (y > 1) | (z > 1)] = np.nan
         return result
+
+    def sample_observed(self, matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Like :meth:`sample`, but a point is missing only if most of its neighbours are."""
+        samples = self.sample(matrix, points)
+        lacking = np.flatnonzero(np.isnan(samples))
+        if len(lacking) and (missing := np.isnan(self.values)).any():
+            weighted, weight = (
+                Volume(part, self.affine).sample(matrix, points[:, lacking])
+                for part in (np.where(missing, 0, self.values), ~missing)
+            )
+            samples[lacking] = divide(weighted, weight, weight >= 0.499)
+        return samples
 
 
 def lattice_points(shape: tuple[int, ...], affine: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from .affine import normalise, regress
 from .filters import FWHM_PER_SIGMA, filter_axes, gaussian_weights
-from .target import Level
+from .target import FINE, Level
 from .volume import Volume, lattice_points
 
 # The box in MNI millimetres that the cosines span, and how many there are along each axis.
@@ -17,13 +17,13 @@ N_COSINES = (13, 15, 13)
 # The penalty on a cosine grows with this power of its frequency.
 _PENALTY_POWER = 4.5
 _STIFFNESS = 8.0
-_N_STEPS = 10
 _N_SOLVER_STEPS = 8
 # Differences between lattice points understate a slope, so a full step would overshoot.
 _STEP_LENGTH = 0.8
+_MOMENTUM = 0.3
 _DAMPING = 0.01
-# A change in uptake that is smooth over this many millimetres does not pull the warp.
-_LOCAL_FWHM = 12
+# A change in uptake that is smooth over this many lattice steps does not pull the warp.
+_LOCAL_FWHM = 3
 _LOCAL_SHRINKAGE = (0.02, 0.01)
 # Residuals beyond this many standard deviations lose their weight: outside the brain, where they
 # are glands and muscles, and inside it.
@@ -53,13 +53,16 @@ class Transform(NamedTuple):
         return lattice_points(shape, affine) + self.displacement(shape, affine).reshape(3, -1)
 
 
-def fit_warp(level: Level, scan: Volume, matrix: np.ndarray) -> Transform:
-    """Find the warp that best completes an affine fit."""
+def fit_warp(level: Level, scan: Volume, start: Transform, n_steps: int) -> Transform:
+    """Improve the warp of ``start`` on one level. ``scan`` has that level's blur."""
     bases = _bases(level.region.shape, level.affine, N_COSINES)
-    cosines, penalty = np.zeros((3, *N_COSINES), np.float32), _penalty()
+    matrix, cosines = start.matrix, start.cosines.copy()
+    # A coarser level has fewer points, so each must count for more against the penalty.
+    penalty = _penalty() * np.float32(FINE.spacing / level.affine[0, 0]) ** 2
+    step = np.zeros_like(cosines)
     local_levels = _LocalLevels(level)
     outlier = np.interp(level.brain, (0, 1), _OUTLIERS).astype(np.float32)
-    for _ in range(_N_STEPS):
+    for _ in range(n_steps):
         samples = sample_warped(level, scan, Transform(matrix, cosines))
         values, observed = normalise(samples, level)
         mix = regress(level.maps * observed, values)
@@ -68,13 +71,14 @@ def fit_warp(level: Level, scan: Volume, matrix: np.ndarray) -> Transform:
         variance = residuals**2 @ in_brain / max(1, int(in_brain.sum())) + 1e-3
         weights = np.sqrt(observed / (variance + (residuals / outlier) ** 2))
         slopes = np.tensordot(mix, level.slopes, 1) * (gain * weights)
-        cosines -= _STEP_LENGTH * _solve_step(
+        step = _MOMENTUM * step + _STEP_LENGTH * _solve_step(
             np.array([level.spread(direction) for direction in slopes]),
             level.spread(residuals * weights),
             bases,
             penalty,
             cosines,
         )
+        cosines -= step
     return Transform(matrix, cosines)
 
 
@@ -93,7 +97,7 @@ class _LocalLevels:
     def __init__(self, level: Level) -> None:
         self.level = level
         # Half of the smoothing is done on the way to a lattice of twice the spacing, and half back.
-        sigma = _LOCAL_FWHM / FWHM_PER_SIGMA / level.affine[0, 0] / np.sqrt(2)
+        sigma = _LOCAL_FWHM / FWHM_PER_SIGMA / np.sqrt(2)
         shape = level.region.shape
         self.down = [gaussian_weights(np.arange(0, n, 2), n, sigma) for n in shape]
         self.up = [gaussian_weights(np.arange(n) / 2, (n + 1) // 2, sigma / 2) for n in shape]

@@ -11,7 +11,15 @@ from typing import Any
 
 import pandas as pd
 
-from ..filenames import entities, extension, file_processing, file_tracer, named_file, named_subject, words
+from ..filenames import (
+    entities,
+    extension,
+    file_processing,
+    file_tracer,
+    named_file,
+    named_subject,
+    words,
+)
 from ..scanner import Acquisition, describe
 from ..scans import PICTURE_SUFFIXES
 from ..tracers import tracer_name

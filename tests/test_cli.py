@@ -83,7 +83,7 @@ def test_fit_then_predict(table, tmp_path):
         assert invoke("fit", table, "--classes", "AD", "EMCI", "--out", model).exit_code == 0
     scan = next((table.parent / "images").iterdir())
     image = nib.load(scan)
-    nib.Nifti1Image(image.get_fdata() ** 3, image.affine).to_filename(tmp_path / scan.name)
+    nib.Nifti1Image(image.get_fdata()[..., ::-1], image.affine).to_filename(tmp_path / scan.name)
     result = invoke("predict", model, scan, tmp_path / scan.name, "--out", out)
     assert result.exit_code == 0 and "no label; unlike the training scans" in result.stdout
     saved = pd.read_csv(out / "predictions.tsv", sep="\t")

@@ -16,7 +16,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import matplotlib.pyplot as plt
-from nilearn.plotting import plot_img
 
 from fdnn_neuro import (
     PETMasker,
@@ -45,10 +44,7 @@ print(cohort.table[["subject", "label", "tracer", "scanner"]].head(3))
 # A study does this by itself, but it is also a step of its own. The result is an image for nilearn
 # or any viewer, and ``registration.apply`` takes a mask along with it.
 registration = register_to_mni(cohort.imgs[0])
-print(registration)
-plot_img(
-    registration.img, (-8, -18, 8), cmap="gray", draw_cross=False, title="Synthetic"
-)
+print(registration, registration.img.shape)
 
 # %%
 # Check them all

@@ -19,6 +19,7 @@ from ..classifiers.base import Priors, check_priors, encode_labels
 from ..classifiers.fdnn import N_COMPONENTS, FDNNClassifier
 from ..classifiers.recipe import make_recipe
 from ..imaging import PETMasker
+from ..imaging.masker import transform_scans
 from ..imaging.people import people_of
 from ..imaging.scans import ImageLike, Images, open_scans
 from ..imaging.synthetic import SYNTHETIC_MARK
@@ -297,8 +298,8 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         """Return the scans' arrays and flags."""
         check_is_fitted(self)
         scans = open_scans(X, self.average_frames)
-        arrays = self.masker_.transform(scans)
-        flags = self._screen.flags(arrays, self._mean)
+        arrays, is_turned = transform_scans(self.masker_, scans, tolerated="turned")
+        flags = self._screen.flags(arrays, self._mean, is_turned)
         listed = "".join(f"\n  {s.name}: {f}" for s, f in zip(scans, flags, strict=True) if f)
         if warn and listed:
             warnings.warn(f"The model cannot be trusted on these scans:{listed}", stacklevel=3)

@@ -26,11 +26,14 @@ class Screen(NamedTuple):
             allowance * unlike_limit(distances), float(np.median(missing)) + _MOST_EXTRA_MISSING
         )
 
-    def flags(self, arrays: np.ndarray, mean: np.ndarray) -> np.ndarray:
-        """Return why each scan cannot be trusted to the model, or an empty string."""
+    def flags(self, arrays: np.ndarray, mean: np.ndarray, is_turned: np.ndarray) -> np.ndarray:
+        """Return why each scan cannot be trusted to the model, or an empty string.
+
+        ``is_turned`` marks heads that lie upside down or back to front, which are never trusted.
+        """
         distances, missing = _measure(arrays, mean)
         return np.select(
-            [missing > self.most_missing, distances > self.most_distance],
+            [missing > self.most_missing, is_turned | (distances > self.most_distance)],
             ["part of the brain is cut off", "unlike the training scans"],
             "",
         )

@@ -25,8 +25,8 @@ _MOST_NAMED = 200
 FAULTS = {
     "no brain": (
         "registration found no brain like the template's",
-        "For another tracer or modality, give a template of that kind (--template). For images "
-        "that share a space already, give a mask in that space (--mask).",
+        "For another tracer or modality, give a template of that kind (--template). For a cohort "
+        "that shares a space already, give a mask in that space (--mask).",
     ),
     "too little": (
         "too little of the brain to register",

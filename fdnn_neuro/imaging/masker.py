@@ -15,7 +15,7 @@ from .gaps import complete_in_place, rescaling
 from .planning import open_in_space, read_alike
 from .preprocessing import read_volumes
 from .problems import refuse
-from .scans import ImageLike, Images, open_scans
+from .scans import ImageLike, Images, Scan, open_scans
 from .space import Space
 from .templates import Template
 from .views import View, resolve_views
@@ -129,12 +129,7 @@ class PETMasker(TransformerMixin, BaseEstimator):
     def transform(self, X: Images) -> np.ndarray:
         """Return the scans ``X`` as float32 ``(n, *grid)`` in RAS order, zero outside the mask."""
         check_is_fitted(self)
-        scans = open_scans(X, self.average_frames)
-        reading = read_volumes(scans, self._space_for_new_scans(), self.n_jobs)
-        refuse(reading.faults(scans))
-        volumes = reading.volumes
-        scales = rescaling(volumes, self.repair_.withheld, self.space_)
-        return self.repair_.apply(np.ascontiguousarray(self.view_.cut(volumes)), scales, self.view_)
+        return transform_scans(self, open_scans(X, self.average_frames))[0]
 
     def inverse_transform(self, X: ArrayLike) -> Any:
         """Put arrays back in place on the whole grid, with zero outside the view and the mask.
@@ -171,10 +166,18 @@ class PETMasker(TransformerMixin, BaseEstimator):
             raise ValueError(f"{self.view!r} is several views. Give one, or use run_study.")
         return view
 
-    def _space_for_new_scans(self) -> Space:
-        space, repair = self.space_, self.repair_
-        if space.register == "always":
-            return space
+
+def transform_scans(
+    masker: PETMasker, scans: list[Scan], tolerated: str | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the scans' arrays, and which have the ``tolerated`` fault. Any other is refused."""
+    space, repair, view = masker.space_, masker.repair_, masker.view_
+    if space.register != "always":
         is_known = space.mask & ~repair.withheld & (repair.fill != 0)
         mean = Template(np.where(is_known, repair.fill, np.nan), space.grid)
-        return replace(space, training_mean=mean)
+        space = replace(space, training_mean=mean)
+    reading = read_volumes(scans, space, masker.n_jobs)
+    refuse(reading.faults(scans, tolerated))
+    scales = rescaling(reading.volumes, repair.withheld, space)
+    arrays = repair.apply(np.ascontiguousarray(view.cut(reading.volumes)), scales, view)
+    return arrays, np.array([own.fault == tolerated for own in reading.alignments])

@@ -29,7 +29,7 @@ class Registration:
         The scan in its own units, on SPM12's box of 79×95×79 voxels of 2 mm. Brain that the scan
         does not cover is NaN.
     quality : float
-        How well the scan shows the template's anatomy, up to 1. Under 0.48 it would be refused.
+        How well the scan shows the template's anatomy, up to 1. Over 0.65 is beyond doubt.
     coverage : float
         The share of the brain that the scan covers.
     """

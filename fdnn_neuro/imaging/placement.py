@@ -6,13 +6,12 @@ import numpy as np
 
 from ..registration import Pose, Target, Volume, find_head, refine_pose
 from ..registration.affine import regress
+from ..registration.search import LEAST_MATCH
 from ..registration.target import COARSE
 from .mni import HEAD_GRID, distance_from_brain
 
 # Scans normalised by other programs lie up to 4 mm from our template, on average over the brain.
 MOST_MILLIMETRES = 5.5
-# The right place is given here, not sought, so a lower match than a search needs is enough.
-_LEAST_MATCH = 0.4
 _LEAST_COVERAGE = 0.3
 # A slice or a thin slab is judged by its plain correlation with the best mix of the maps.
 _LEAST_CORRELATION = 0.7
@@ -27,7 +26,7 @@ def lies_in_place(target: Target, scan: Volume) -> tuple[bool, float]:
     if pose.coverage < _LEAST_COVERAGE:
         return _correlation_in_place(target, coarse) >= _LEAST_CORRELATION, np.nan
     is_near = pose.distance(np.eye(4)) <= MOST_MILLIMETRES
-    return is_near and pose.match >= _LEAST_MATCH, pose.match
+    return is_near and pose.match >= LEAST_MATCH, pose.match
 
 
 def is_map_of_mni_brain(image: Volume) -> bool:

@@ -40,9 +40,10 @@ class Reading(NamedTuple):
     alignments: list[Alignment]
     space: Space
 
-    def faults(self, scans: Sequence[Scan]) -> list[str]:
+    def faults(self, scans: Sequence[Scan], tolerated: str | None = None) -> list[str]:
         """Return a problem for each way in which some of ``scans`` do not lie as they should."""
-        return describe_faults([scan.name for scan in scans], self.alignments, self.space.cuts)
+        judged = [Alignment() if own.fault == tolerated else own for own in self.alignments]
+        return describe_faults([scan.name for scan in scans], judged, self.space.cuts)
 
 
 def read_volumes(

@@ -37,7 +37,7 @@ _ENTRIES = np.eye(12).reshape(3, 4, 3, 4)  # _ENTRIES[i, j] has a single one, in
 _TURNS = [_ENTRIES[i, j] - _ENTRIES[j, i] for i, j in ((0, 1), (0, 2), (1, 2))]
 RIGID = Freedom(np.array([*_ENTRIES[:, 3], *_TURNS]), (1, 1))
 SIMILAR = Freedom(np.array([*RIGID.motions, np.eye(3, 4)]), (0.75, 1.1))
-AFFINE = Freedom(_ENTRIES.reshape(12, 3, 4), (0.66, 1.25))
+AFFINE = Freedom(_ENTRIES.reshape(12, 3, 4), (0.66, 1.2))
 
 
 def fit_affines(

@@ -14,15 +14,17 @@ from .quality import anatomy_match
 from .target import COARSE, SEARCH, Level, Target
 from .volume import Volume
 
-# Wrong poses of real and simulated heads reach a match of up to 0.43. The search ends at a match
-# that none of them comes near, and a pose is accepted at one that is clearly above theirs.
-_SURE_MATCH = 0.6
-LEAST_MATCH = 0.48
+# Wrong poses of real and simulated heads have reached a match of 0.55, so above this one a pose is
+# taken as right. Below it, down to the least, a pose must also beat every other way of turning the
+# head: theirs may be at most this share of its match.
+_SURE_MATCH, LEAST_MATCH, _MOST_RIVALRY = 0.65, 0.4, 0.75
+_RIVAL_MILLIMETRES = 25
 LEAST_COVERAGE = 0.5
 
 _USUAL_SIZE = 0.92  # of a brain, as a share of the template's
 _MOST_PLACES = 8
 _PITCHES = Rotation.from_rotvec(np.outer([-40, -20, 0, 20, 40], [1, 0, 0]), degrees=True)
+_ALL_TURNS = Rotation.create_group("I")  # 60, evenly spread
 # A blob's centre can lie this far from the brain's, if the scalp and face are bright.
 _NEARBY = np.array([[0, 0, 25], [0, 0, -25], [0, -25, 15], [0, 25, 15]])
 
@@ -40,16 +42,19 @@ class Pose(NamedTuple):
         The share of the template's brain that the scan covers.
     seen : ndarray of shape (3, n)
         A sample of the points that it covers, in the template.
+    is_brain : bool
+        Whether a search has accepted it.
     """
 
     matrix: np.ndarray
     match: float
     coverage: float
     seen: np.ndarray
+    is_brain: bool = False
 
     @property
-    def is_brain(self) -> bool:
-        """Whether what was found has a brain's anatomy and size."""
+    def is_plausible(self) -> bool:
+        """Whether it has a brain's size, and enough of a brain's anatomy to be considered."""
         sizes = np.linalg.svd(self.matrix[:3, :3], compute_uv=False)
         is_at_limit = np.isclose(sizes[:, None], AFFINE.sizes, atol=0.005).any()
         return self.match >= LEAST_MATCH and self.coverage >= LEAST_COVERAGE and not is_at_limit
@@ -67,23 +72,41 @@ class Pose(NamedTuple):
 
 
 def find_head(target: Target, scan: Volume, most_rounds: int | None = None) -> Pose:
-    """Try ever more places and turns, until one is surely right; return the best.
+    """Try ever more places and turns, until one is clearly right; return the best.
 
     ``scan`` has the blur of the coarse level.
     """
     blurred = scan.coarsened(SEARCH.spacing * 2 / 3, np.sqrt(SEARCH.fwhm**2 - COARSE.fwhm**2))
-    poses = []
-    for turns, places, n_finalists in islice(_rounds(_likely_places(blurred)), most_rounds):
+    centre = target.search.centre
+
+    def try_poses(turns: Rotation, places: np.ndarray) -> list[Pose]:
         starts = [
-            affines.from_matvec(turn, place - turn @ target.search.centre)
+            affines.from_matvec(turn, place - turn @ centre)
             for turn, place in product(_USUAL_SIZE * turns.as_matrix(), places)
         ]
         fits = fit_affines(target.search, blurred, np.array(starts), SIMILAR, 8)
-        ranked = sorted(_judge(target.search, blurred, fits), key=_merit, reverse=True)
-        poses += [refine_pose(target, scan, pose.matrix) for pose in ranked[:n_finalists]]
+        return sorted(_judge(target.search, blurred, fits), key=_merit, reverse=True)
+
+    def stands_out(pose: Pose) -> bool:
+        def is_rival(other: Pose) -> bool:
+            is_seen = other.coverage >= LEAST_COVERAGE
+            return is_seen and pose.distance(other.matrix) > _RIVAL_MILLIMETRES
+
+        others = try_poses(_ALL_TURNS, affines.apply_affine(pose.matrix, centre[None]))
+        refined = (
+            refine_pose(target, scan, own.matrix) for own in islice(filter(is_rival, others), 6)
+        )
+        return all(own.match <= _MOST_RIVALRY * pose.match for own in filter(is_rival, refined))
+
+    poses, doubted = [], None
+    for turns, places, n_finalists in islice(_rounds(_likely_places(blurred)), most_rounds):
+        finalists = try_poses(turns, places)[:n_finalists]
+        poses += [refine_pose(target, scan, pose.matrix) for pose in finalists]
         best = max(poses, key=_merit)
-        if best.is_brain and best.match >= _SURE_MATCH:
-            break
+        if best.is_plausible and best is not doubted:
+            if best.match >= _SURE_MATCH or stands_out(best):
+                return best._replace(is_brain=True)
+            doubted = best
     return best
 
 
@@ -100,7 +123,7 @@ def _rounds(places: np.ndarray) -> Iterator[tuple[Rotation, np.ndarray, int]]:
     for place in places:
         yield _PITCHES, place + _NEARBY, 2
     for place in places[:3]:
-        yield Rotation.create_group("I"), place[None], 3  # 60 evenly spread turns
+        yield _ALL_TURNS, place[None], 3
 
 
 def _judge(level: Level, scan: Volume, matrices: np.ndarray) -> list[Pose]:
@@ -116,7 +139,7 @@ def _judge(level: Level, scan: Volume, matrices: np.ndarray) -> list[Pose]:
 
 def _merit(pose: Pose) -> tuple[bool, float]:
     """Rank poses; one that slides the template out of the image cannot win by a few patches."""
-    return pose.is_brain, pose.match * min(1, pose.coverage / 0.6)
+    return pose.is_plausible, pose.match * min(1, pose.coverage / 0.6)
 
 
 def _likely_places(scan: Volume) -> np.ndarray:

@@ -28,7 +28,7 @@ def test_a_scan_unlike_the_training_set_gets_no_confident_label(decoder, fresh, 
     values, affine = fresh.imgs[0].dataobj, fresh.imgs[0].affine
     odd = [
         nib.Nifti1Image(v, affine)
-        for v in (values**0.3, values * np.linspace(0.5, 1.5, values.shape[2]), values**3)
+        for v in (values[..., ::-1], values * np.linspace(0.5, 1.5, values.shape[2]), values**3)
     ]
     odd.append(altered(fresh.imgs[0], np.s_[..., 13:], np.nan))
     table = decoder.assess(odd)

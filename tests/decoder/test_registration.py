@@ -45,9 +45,9 @@ def test_a_model_of_normalised_scans_brings_a_new_one_to_their_mean(native, move
     )
 
 
-def test_a_model_of_format_1_registers_a_scan_and_refuses_an_inverted_one(moved):
+def test_a_model_of_format_1_registers_a_scan_and_refuses_noise(moved, altered):
     model, scan = load_model(DATA / "model_v1.fdnn"), nib.load(DATA / "synthetic_scan.nii.gz")
     one, other = model.masker_.transform([scan, moved(scan, (15, 0, 0), (80, 0, 0))])
     assert np.corrcoef(one.ravel(), other.ravel())[0, 1] > 0.97
-    with pytest.raises(ValueError, match="image 1: "):
-        model.assess(moved(scan, (180, 0, 0)))
+    with pytest.raises(ValueError, match="image 1: registration found no brain"):
+        model.assess(altered(scan, ..., np.random.default_rng(0).random(scan.shape)))

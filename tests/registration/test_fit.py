@@ -116,6 +116,14 @@ def test_what_is_no_brain_is_refused():
             register_to_mni(nib.Nifti1Image(values, GRID))
 
 
+def test_a_patchy_scan_of_low_quality_passes_since_no_other_pose_comes_near(scan):
+    image, truth = scan()
+    patches = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=image.shape), 2.5)
+    patchy = nib.Nifti1Image(image.dataobj * np.exp(0.33 * patches / patches.std()), GRID)
+    assert 0.4 < register_to_mni(patchy).quality < 0.6
+    assert median_error(patchy, truth) < 3.5
+
+
 def test_a_thin_slab_is_refused(scan):
     with pytest.raises(ValueError, match=r"too little|no brain"):
         register_to_mni(scan()[0].slicer[:, :, 34:44])

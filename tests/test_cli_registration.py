@@ -88,12 +88,12 @@ def test_register_writes_what_passes_and_shows_what_fails(native, noise, write_d
         result = invoke("register", scans, "--out", out)
         assert result.exit_code == 1 and "Registered scans: 2" in result.stdout
     assert "noise.nii: registration found no brain" in result.stderr and "text.nii" in result.stderr
-    assert {path.name for path in out.glob("*.gz")} == {"a_pet.nii.gz", "b_pet.nii.gz"}
+    assert {path.name for path in out.glob("*.gz")} == {"a_pet.nii.gz", "pet.nii.gz"}
     expected = register_to_mni(native.imgs[1])
-    written = nib.load(out / "b_pet.nii.gz").get_fdata()
+    written = nib.load(out / "pet.nii.gz").get_fdata()
     np.testing.assert_allclose(written, expected.img.get_fdata(), rtol=1e-3)
     table = pd.read_csv(out / "registration.tsv", sep="\t").set_index("output")
-    assert table["quality"]["b_pet.nii.gz"] == pytest.approx(expected.quality, abs=1e-5)
+    assert table["quality"]["pet.nii.gz"] == pytest.approx(expected.quality, abs=1e-5)
     assert table["tracer"]["a_pet.nii.gz"] == "FDG" and table["flags"].notna().sum() == 2
     page = (out / "registration.html").read_text("utf-8")
     assert page.index("<strong>noise") < page.index("<strong>a_pet") and "2 of 4 scans" in page
@@ -116,6 +116,16 @@ def test_register_replaces_neither_an_input_nor_another_scans_result(native, tmp
         invoke("register", shutil.copy(second, tmp_path / "b.nii.gz"), "--out", out).exit_code == 0
     )
     assert len(pd.read_csv(out / "registration.tsv", sep="\t")) == 2
+
+
+def test_register_takes_one_person_after_another_and_then_all(native, write_dicom, tmp_path):
+    for person, image in zip(("P1", "P2"), native.imgs, strict=False):
+        write_dicom(image, tmp_path / "export" / person / "PET")
+    for given in ("export/P1", "export/P1/../P2", "export"):
+        assert invoke("register", tmp_path / given, "--out", tmp_path / "mni").exit_code == 0
+    table = pd.read_csv(tmp_path / "mni" / "registration.tsv", sep="\t")
+    written = sorted(path.name for path in (tmp_path / "mni").glob("*.gz"))
+    assert table["output"].tolist() == written == ["P1_PET.nii.gz", "P2_PET.nii.gz"]
 
 
 def test_a_refused_study_leaves_a_page_with_the_failure_first(native, noise, tmp_path):

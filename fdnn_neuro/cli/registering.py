@@ -1,5 +1,6 @@
 """What ``register`` does with files: find the scans, name the outputs, and write them."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from ..imaging import Registration
 from ..imaging.alignment import FAULTS, Alignment, describe_faults
-from ..imaging.filenames import extension, stem
+from ..imaging.filenames import adni_image_id, extension, stem
 from ..imaging.keeping import cache_folder, fit_once
 from ..imaging.normalisation import MNI_CUTS
 from ..imaging.progress import progress_bar
@@ -39,13 +40,20 @@ def register_and_save(
     The table keeps the rows of earlier calls for other scans.
     """
     paths = _find_scans(given, folder)
-    names, earlier = _name_scans(paths), _earlier_rows(folder / TABLE)
+    earlier = _earlier_rows(folder / TABLE)
+    written = earlier[earlier["output"].str.endswith(".nii.gz")]
+    kept = dict(zip(map(Path, written["image"]), written["output"], strict=True))
+    names = [
+        stem(Path(kept[path])) if path in kept else name
+        for path, name in zip(paths, _name_scans(paths), strict=True)
+    ]
     outputs = [f"{name}.nii.gz" for name in names]
     check_replaceable(folder / PAGE)
     check_not_input([folder / output for output in outputs], [*paths, template])
     sources = dict(zip(earlier["output"], earlier["image"], strict=True))
     for path, output in zip(paths, outputs, strict=True):
-        if (folder / output).exists() and sources.get(output) != str(path):
+        is_taken = (folder / output).exists() or output in sources
+        if is_taken and sources.get(output) != str(path):
             raise FileExistsError(
                 f"{folder / output}: exists, and was not made from {path}. Use another folder."
             )
@@ -91,14 +99,14 @@ def _register(path: Path, output: Path, target: Target, average_frames: bool) ->
         "flags": FAULTS[fault][0] if fault else "",
         "alignment": registration.alignment,
         "synthetic": scan.is_synthetic,
-        **getattr(scan.source, "acquisition", Acquisition())._asdict(),
+        **scan.acquisition._asdict(),
     }
 
 
 def _find_scans(given: Sequence[str], out: Path) -> list[Path]:
     """Expand each folder into its volumes and PET series, leaving out earlier outputs."""
     paths = []
-    for path in (Path(name).absolute() for name in given):
+    for path in (Path(os.path.normpath(Path(name).absolute())) for name in given):
         if not path.exists():
             raise FileNotFoundError(f"{path}: no such file or folder.")
         if not path.is_dir():
@@ -122,7 +130,8 @@ def _find_scans(given: Sequence[str], out: Path) -> list[Path]:
 
 def _name_scans(paths: list[Path]) -> list[str]:
     """Name each scan as its file or folder is, after as many parent folders as tell it apart."""
-    depths = [0] * len(paths)
+    # A series' own folder is often just "PET", so its name starts with the folder above.
+    depths = [int(path.is_dir() and not adni_image_id(path)) for path in paths]
     while True:
         names = [
             "_".join([*path.parts[1:-1][len(path.parts) - 2 - depth :], stem(path)]).lstrip("-=+@")
@@ -146,4 +155,6 @@ def _earlier_rows(path: Path) -> pd.DataFrame:
     if not path.read_bytes().startswith("\t".join(_COLUMNS).encode()):
         raise FileExistsError(f"{path}: exists, and register did not write it. Use another folder.")
     numbers = {"quality": ["n/a"], "coverage": ["n/a"]}
-    return pd.read_csv(path, sep="\t", keep_default_na=False, na_values=numbers)
+    return pd.read_csv(
+        path, sep="\t", dtype={"output": str}, keep_default_na=False, na_values=numbers
+    )

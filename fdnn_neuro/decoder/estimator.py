@@ -28,7 +28,7 @@ from ..report import Report, render_scan
 from ..storage import check_not_input, read_archive, write_archive
 from . import model_file
 from .explanation import summarise_training, weigh_evidence
-from .screening import Screen
+from .screening import Screen, tracer_flags
 
 _FEWEST_TO_SAVE = 3
 
@@ -299,7 +299,8 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         scans = open_scans(X, self.average_frames)
         arrays, is_turned = transform_scans(self.masker_, scans, tolerated="turned")
-        flags = self._screen.flags(arrays, self._mean, is_turned)
+        flags = tracer_flags(scans, self.training_["tracers"])
+        flags = np.where(flags == "", self._screen.flags(arrays, self._mean, is_turned), flags)
         listed = "".join(f"\n  {s.name}: {f}" for s, f in zip(scans, flags, strict=True) if f)
         if warn and listed:
             warnings.warn(f"The model cannot be trusted on these scans:{listed}", stacklevel=3)

@@ -25,6 +25,7 @@ def summarise_training(
     return {
         "people": pd.Series(subjects).groupby(codes).nunique().tolist(),
         "synthetic": any(scan.is_synthetic for scan in scans),
+        "tracers": sorted({scan.acquisition.tracer for scan in scans} - {""}),
         "held_out_quantiles": quantiles,
     }
 

@@ -31,6 +31,7 @@ STORED = "stored"
 def migrate(content: dict[str, Any]) -> dict[str, Any]:
     """Bring a model of format 1, whose training scans came normalised, to the present format."""
     registration = {"register": "auto", "template": None}
+    content = content | {"training": {"tracers": []} | content["training"]}
     return content | {key: registration | content[key] for key in ("parameters", "preprocessing")}
 
 

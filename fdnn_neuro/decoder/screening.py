@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..imaging.quality import unlike_limit
+from ..imaging.scans import Scan
 
 # A scan may lack this much more of the view than the median training scan did.
 _MOST_EXTRA_MISSING = 0.1
@@ -37,6 +38,19 @@ class Screen(NamedTuple):
             ["part of the brain is cut off", "unlike the training scans"],
             "",
         )
+
+
+def tracer_flags(scans: list[Scan], tracers: list[str]) -> np.ndarray:
+    """Flag the scans whose headers state another tracer than those of the training scans did."""
+    stated = [scan.acquisition.tracer for scan in scans]
+    return np.array(
+        [
+            f"its tracer is {own}, and the model's is {' or '.join(tracers)}"
+            if own and tracers and own not in tracers
+            else ""
+            for own in stated
+        ]
+    )
 
 
 def _measure(arrays: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..registration import FINE, Fit, Pose, Target, Transform, Volume
-from ..registration.fit import MOST_DEGREES
 from .cuts import Cuts, draw, encode
 from .filenames import stem
 from .frames import Frames
@@ -34,7 +33,7 @@ FAULTS = {
     ),
     "turned": (
         "the head is upside down or turned round",
-        f"No head lies over {MOST_DEGREES}° from where its header says, so the header is wrong, "
+        "No head lies so far from where its header says. So the header is wrong, "
         "and left and right may be swapped too. Export it again.",
     ),
     "distorted": (
@@ -100,7 +99,9 @@ def align(scan: Scan, space: Space) -> tuple[np.ndarray, Alignment]:
 def needs_registration(scan: Scan, target: Target) -> bool:
     """Whether a volume lies outside the target's space."""
     volume = read_usable(scan).mean()
-    return not (lies_in_place(target, without_padding(volume))[0] or is_map_of_mni_brain(volume))
+    return not (
+        lies_in_place(target, without_padding(volume))[0] or is_map_of_mni_brain(target, volume)
+    )
 
 
 def read_usable(scan: Scan) -> Frames:
@@ -178,7 +179,7 @@ def _examine(volume: Volume, observed: Volume, space: Space) -> Alignment:
     is_in_place, match = lies_in_place(space.target, observed)
     if is_in_place:
         return Alignment(match=match)
-    if is_map_of_mni_brain(volume):
+    if is_map_of_mni_brain(space.target, volume):
         return Alignment()
     if space.register == "auto" and not space.grid.is_flat:
         return Alignment(is_registered=True)

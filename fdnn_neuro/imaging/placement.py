@@ -3,18 +3,23 @@
 from collections.abc import Sequence
 
 import numpy as np
+from nibabel import affines
 
 from ..registration import Pose, Target, Volume, find_head, refine_pose
 from ..registration.affine import regress
-from ..registration.search import LEAST_MATCH
+from ..registration.search import LEAST_COVERAGE, LEAST_MATCH
 from ..registration.target import COARSE
 from .mni import HEAD_GRID, distance_from_brain
 
 # Scans normalised by other programs lie up to 4 mm from our template, on average over the brain.
 MOST_MILLIMETRES = 5.5
-_LEAST_COVERAGE = 0.3
-# A slice or a thin slab is judged by its plain correlation with the best mix of the maps.
-_LEAST_CORRELATION = 0.7
+_THIN = 0.3  # of the brain
+# A slice or a thin slab is judged by its plain correlation with the best mix of the maps. That must
+# be high, and nearly as high as after any of these shifts in millimetres.
+_LEAST_CORRELATION, _NEARLY = 0.7, 0.04
+_SHIFTS = 12 * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
+# If this share of a cohort shows a brain, the other scans must lie like those too.
+_MOST_SCANS = 0.75
 # Of a lesion or contrast map, this share must lie within this many millimetres of the brain.
 _SHARE_NEAR_BRAIN, _NEAR = 0.8, 10
 
@@ -23,13 +28,14 @@ def lies_in_place(target: Target, scan: Volume) -> tuple[bool, float]:
     """Return whether a scan shows the target's anatomy in the target's place, and its match."""
     coarse = _coarse(scan)
     pose = refine_pose(target, coarse, np.eye(4), n_steps=3)
-    if pose.coverage < _LEAST_COVERAGE:
-        return _correlation_in_place(target, coarse) >= _LEAST_CORRELATION, np.nan
+    if pose.coverage < _THIN:
+        here, *nearby = _correlations(target, coarse)
+        return bool(here >= max(_LEAST_CORRELATION, max(nearby) - _NEARLY)), np.nan
     is_near = pose.distance(np.eye(4)) <= MOST_MILLIMETRES
     return is_near and pose.match >= LEAST_MATCH, pose.match
 
 
-def is_map_of_mni_brain(image: Volume) -> bool:
+def is_map_of_mni_brain(target: Target, image: Volume) -> bool:
     """Whether this is a lesion or contrast map whose values lie in the MNI brain.
 
     Such maps have no anatomy to test. They are empty in most of the brain, or binary, or signed.
@@ -45,26 +51,39 @@ def is_map_of_mni_brain(image: Volume) -> bool:
     level = voxels[np.searchsorted(voxels.cumsum(), voxels.sum() / 2)]
     is_empty = voxels <= 0.1 * level
     is_binary = np.mean(is_empty | np.isclose(voxels, level, rtol=0.02)) >= 0.9
-    return bool(is_empty.mean() >= 0.7 or is_binary or values.sum() < 0.9 * sizes.sum())
+    if is_empty.mean() >= 0.7 or is_binary:
+        return True
+    if values.sum() >= 0.9 * sizes.sum():
+        return False
+    # A scan in z-scores has both signs too. Raised above zero, it is a scan again.
+    raised = np.where(filled.values == 0, 0, filled.values - filled.values.min())
+    pose = locate_brain(target, image._replace(values=raised))
+    return not (pose and pose.is_brain)
 
 
 def locate_brain(target: Target, scan: Volume) -> Pose | None:
-    """Return where a scan's brain lies, if a brief search finds one."""
+    """Return the best pose of a brief search, or None if there is too little to be a brain."""
     coarse = _coarse(scan)
     sizes = np.abs(np.nan_to_num(coarse.values))
-    if np.count_nonzero(sizes > 0.02 * sizes.max()) * coarse.spacing.prod() < 5e5:
-        return None  # under half a litre holds anything
-    pose = find_head(target, coarse, most_rounds=2)
-    return pose if pose.is_brain else None
+    litres = np.count_nonzero(sizes > 0.02 * sizes.max()) * coarse.spacing.prod() / 1e6
+    return find_head(target, coarse, most_rounds=2) if litres >= 0.5 else None
 
 
 def lying_apart(poses: Sequence[Pose | None]) -> list[int]:
-    """Return the rows whose brain lies far from where most of the others do."""
-    found = {row: pose for row, pose in enumerate(poses) if pose}
-    if len(found) < 2:
+    """Return the rows whose brain does not lie where the cohort's most central one does."""
+    brains = [pose for pose in poses if pose and pose.is_brain]
+    if not brains:
         return []
-    usual = np.median([pose.matrix for pose in found.values()], axis=0)
-    return [row for row, own in found.items() if own.distance(usual) > MOST_MILLIMETRES]
+    median = np.median([pose.matrix for pose in brains], axis=0)
+    central = min(brains, key=lambda pose: pose.distance(median)).matrix
+    judges_all = len(brains) >= _MOST_SCANS * len(poses)
+    return [
+        row
+        for row, pose in enumerate(poses)
+        if pose
+        and (pose.is_brain or (judges_all and pose.coverage >= LEAST_COVERAGE))
+        and pose.distance(central) > MOST_MILLIMETRES
+    ]
 
 
 def _coarse(scan: Volume) -> Volume:
@@ -78,12 +97,15 @@ def _distances(image: Volume) -> np.ndarray:
     )
 
 
-def _correlation_in_place(target: Target, scan: Volume) -> float:
+def _correlations(target: Target, scan: Volume) -> np.ndarray:
+    """Return the scan's correlation with the best mix of the maps, after each of ``_SHIFTS``."""
     values = scan.values.ravel()
     used = (_distances(scan) <= _NEAR) & np.isfinite(values)
     if used.sum() < 10 * len(target.maps) or not np.ptp(values[used]):
-        return 0
-    points = scan.positions()[:, used]
-    rows = [Volume(own, target.brain.affine).sample(np.eye(4), points) for own in target.maps]
-    maps, values = np.array([*rows, np.ones_like(rows[0])]), values[used] / np.ptp(values[used])
-    return float(np.sqrt(max(0, 1 - np.var(values - regress(maps, values) @ maps) / values.var())))
+        return np.zeros(len(_SHIFTS))
+    points, values = scan.positions()[:, used], values[used] / np.ptp(values[used])
+    shifts = np.array([affines.from_matvec(np.eye(3), shift) for shift in _SHIFTS])
+    rows = [Volume(own, target.brain.affine).sample(shifts, points) for own in target.maps]
+    maps = np.nan_to_num(np.stack([*rows, np.ones_like(rows[0])], axis=1))
+    residuals = values - (regress(maps, values)[:, None] @ maps)[:, 0]
+    return np.sqrt((1 - residuals.var(axis=1) / values.var()).clip(0))

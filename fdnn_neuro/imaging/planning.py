@@ -74,7 +74,7 @@ def _check_in_mni(template: Template) -> None:
     if template.values is None:
         return
     pose = locate_brain(Template().target, Volume(template.values, template.grid.affine))
-    if pose and pose.distance(np.eye(4)) > MOST_MILLIMETRES:
+    if pose and pose.is_brain and pose.distance(np.eye(4)) > MOST_MILLIMETRES:
         raise ValueError(
             "The template is not in MNI space, so the MNI mask would not fit scans registered to "
             "it. Register it first (fdnn-neuro register), or give a mask in its space (--mask)."

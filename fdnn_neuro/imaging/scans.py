@@ -20,7 +20,7 @@ from .geometry import Grid
 from .position import locate
 from .problems import attempt, naming, settle
 from .progress import progress_bar
-from .scanner import Recording, Timing, is_dicom_file, open_ecat, open_series
+from .scanner import Acquisition, Recording, Timing, is_from_scanner, open_recording
 from .scanner.recording import LATE_MINUTES
 from .synthetic import SYNTHETIC_MARK
 
@@ -31,7 +31,6 @@ MAX_VOXELS = 512**3
 MAX_VALUES = 2**30
 
 PICTURE_SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg")
-_IMAGE_SUFFIXES = (".nii", ".gz", ".hdr", ".img", ".mgz", ".mnc", ".npy", ".v", *PICTURE_SUFFIXES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +65,11 @@ class Scan:
         return isinstance(self.source, nib.Nifti1Pair) and (
             SYNTHETIC_MARK.encode() in self.source.header["descrip"].item()
         )
+
+    @property
+    def acquisition(self) -> Acquisition:
+        """What the scanner's headers say; nothing for other formats."""
+        return self.source.acquisition if isinstance(self.source, Recording) else Acquisition()
 
     def read(self) -> np.ndarray:
         """Return float32 values of shape ``grid.shape``, which the caller must not change."""
@@ -132,7 +136,7 @@ def open_scan(img: ImageLike, name: str, average_frames: bool = False) -> Scan:
         name = os.fspath(img)
         source = _open_file(Path(img))
     elif isinstance(img, nib.ecat.EcatImage) and img.get_filename():
-        source = open_ecat(Path(img.get_filename() or ""))
+        source = open_recording(Path(img.get_filename() or ""))
     elif not isinstance(img, SpatialImage | np.ndarray):
         raise ValueError(f"{name}: is a {type(img).__name__}. Give a path or a nibabel image.")
     with naming(name):
@@ -189,10 +193,8 @@ def _open_file(path: Path) -> Any:
     suffix = path.suffix.lower()
     if not path.exists():
         raise ValueError(f"{path}: no such file. Check the path.")
-    if path.is_dir() or (suffix not in _IMAGE_SUFFIXES and is_dicom_file(path)):
-        return open_series(path)
-    if suffix == ".v":
-        return open_ecat(path)
+    if is_from_scanner(path):
+        return open_recording(path)
     if suffix in (*PICTURE_SUFFIXES, ".npy"):
         return path
     with naming(str(path)):
@@ -202,7 +204,7 @@ def _open_file(path: Path) -> Any:
 def _unstack(img: Any) -> list[ImageLike]:
     """Split a 4D image into people, unless it states the times of frames."""
     is_file = isinstance(img, str | os.PathLike)
-    if is_file and Path(img).suffix.lower() not in _IMAGE_SUFFIXES:
+    if is_file and is_from_scanner(Path(img)):
         return [img]
     stack = _open_file(Path(img)) if is_file else img
     is_image = isinstance(stack, SpatialImage) and not isinstance(stack, nib.ecat.EcatImage)

@@ -3,14 +3,16 @@
 import re
 
 _TRACERS = {
-    "AV1451": "av1451 flortaucipir t807 tauvid",
-    "AV45": "av45 florbetapir amyvid",
+    "AV1451": "av1451 flortaucipir t807 tauvid ftp",
+    "AV45": "av45 florbetapir amyvid fbp",
     "FBB": "fbb florbetaben neuraceq",
     "FMM": "fmm flutemetamol vizamyl",
     "PIB": "pib pittsburgh",
     "MK6240": "mk6240",
     "PI2620": "pi2620",
     "NAV4694": "nav4694",
+    "RO948": "ro948",
+    "FDOPA": "fdopa fluorodopa",
     "FDG": "fdg fluorodeoxyglucose fludeoxyglucose",
 }
 _TRACER_BY_ALIAS = {alias: name for name, aliases in _TRACERS.items() for alias in aliases.split()}
@@ -24,7 +26,8 @@ def tracer_name(text: str) -> str:
 
 def find_tracer(text: str) -> tuple[str, str]:
     """Return the first known tracer that ``text`` names, or "", and the text without that word."""
-    word_patterns = (r"[a-z]+-?\d+|[a-z]+", r"(?:18f|11c)?[a-z]+")  # AV-45; then FDG18 and 18FFDG
+    # A word may begin with its isotope and end in a number, as in 18FAV-45; or stand before one.
+    word_patterns = (r"(?:18f|11c)?[a-z]+[- ]?\d+", r"(?:18f|11c)?[a-z]+")
     for pattern in word_patterns:
         for word in re.finditer(pattern, text, re.IGNORECASE):
             if tracer_name(word[0]) in _TRACERS:

@@ -10,9 +10,10 @@ from .target import COARSE, FINE, Level, Target
 from .volume import Volume
 from .warp import N_COSINES, Transform, fit_warp, sample_warped
 
-# No head lies further than this from the position that its header states. A header with one axis
-# reversed, or two swapped, shows a head turned by 90 degrees or more, and also mirrors it.
-MOST_DEGREES = 80
+# No head lies further than this from the position that its header states, in all and sideways. A
+# header with one axis reversed, or two swapped, turns a head by about 90 degrees or more, and also
+# mirrors it.
+_MOST_DEGREES, _MOST_SIDEWAYS = 80, 65
 # The warp may not squeeze any part of the brain to under this share of its volume.
 _LEAST_VOLUME = 0.05
 
@@ -55,7 +56,8 @@ def fit_scan(target: Target, scan: Volume) -> Fit:
 
 def _fault_of_pose(pose: Pose) -> str:
     if pose.is_brain:
-        return "turned" if pose.degrees > MOST_DEGREES else ""
+        is_turned = pose.degrees > _MOST_DEGREES or pose.sideways_degrees > _MOST_SIDEWAYS
+        return "turned" if is_turned else ""
     is_partial = pose.match >= LEAST_MATCH and pose.coverage < LEAST_COVERAGE
     return "too little" if is_partial else "no brain"
 

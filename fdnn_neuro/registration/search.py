@@ -64,11 +64,17 @@ class Pose(NamedTuple):
         """How far the head is turned from the position that the header states."""
         return float(np.degrees(Rotation.from_matrix(self.matrix[:3, :3]).magnitude()))
 
+    @property
+    def sideways_degrees(self) -> float:
+        """How far the line between the ears is turned from the header's left-right axis."""
+        ears = self.matrix[:3, 0]
+        return float(np.degrees(np.arccos(ears[0] / np.linalg.norm(ears))))
+
     def distance(self, matrix: np.ndarray) -> float:
         """Return how far apart this pose and ``matrix`` put the brain that is seen, on average."""
         change = (self.matrix - matrix)[:3]
         shifts = change[:, :3] @ self.seen + change[:, 3:]
-        return float(np.linalg.norm(shifts, axis=0).mean())
+        return float(np.linalg.norm(shifts, axis=0).sum() / max(1, shifts.shape[1]))
 
 
 def find_head(target: Target, scan: Volume, most_rounds: int | None = None) -> Pose:
@@ -101,7 +107,7 @@ def find_head(target: Target, scan: Volume, most_rounds: int | None = None) -> P
     poses, doubted = [], None
     for turns, places, n_finalists in islice(_rounds(_likely_places(blurred)), most_rounds):
         finalists = try_poses(turns, places)[:n_finalists]
-        poses += [refine_pose(target, scan, pose.matrix) for pose in finalists]
+        poses += [_settle(target, scan, pose) for pose in finalists]
         best = max(poses, key=_merit)
         if best.is_plausible and best is not doubted:
             if best.match >= _SURE_MATCH or stands_out(best):
@@ -114,6 +120,15 @@ def refine_pose(target: Target, scan: Volume, start: np.ndarray, n_steps: int = 
     """Fit all twelve parameters from one start, on a scan with the blur of the coarse level."""
     fit = fit_affines(target.coarse, scan, start[None], AFFINE, n_steps)
     return _judge(target.coarse, scan, fit)[0]
+
+
+def _settle(target: Target, scan: Volume, pose: Pose) -> Pose:
+    """Refine a pose until it stops moving, or turns out to be no brain."""
+    for _ in range(4):
+        start, pose = pose.matrix, refine_pose(target, scan, pose.matrix, n_steps=5)
+        if pose.match < LEAST_MATCH * 0.75 or pose.distance(start) < 3:
+            break
+    return pose
 
 
 def _rounds(places: np.ndarray) -> Iterator[tuple[Rotation, np.ndarray, int]]:

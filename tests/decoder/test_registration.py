@@ -45,6 +45,16 @@ def test_a_model_of_normalised_scans_brings_a_new_one_to_their_mean(native, move
     )
 
 
+def test_a_scan_of_another_tracer_gets_no_label(native, write_dicom, tmp_path):
+    folders = [tmp_path / person for person in native.subjects]
+    for folder, image in zip(folders, native.imgs, strict=True):
+        write_dicom(image, folder)
+    write_dicom(native.imgs[0], tmp_path / "amyloid", Radiopharmaceutical="18F-AV 45")
+    FDNNDecoder().fit(folders, native.labels).save(tmp_path / "model.fdnn")
+    flags = load_model(tmp_path / "model.fdnn").assess([folders[0], tmp_path / "amyloid"])["flag"]
+    assert flags.tolist() == ["", "its tracer is AV45, and the model's is FDG"]
+
+
 def test_a_model_of_format_1_registers_a_scan_and_refuses_noise(moved, altered):
     model, scan = load_model(DATA / "model_v1.fdnn"), nib.load(DATA / "synthetic_scan.nii.gz")
     one, other = model.masker_.transform([scan, moved(scan, (15, 0, 0), (80, 0, 0))])

@@ -85,6 +85,32 @@ def test_a_mask_of_ones_own_declares_a_space_in_which_brains_must_agree(cohort, 
         assert len(PETMasker(mask="all", register=choice).fit_transform(own)) == 5
 
 
+def test_under_ones_own_mask_a_turned_head_noise_and_two_camps_are_refused(cohort, moved, altered):
+    good, scan = cohort.imgs[:3], cohort.imgs[3]
+    noise = altered(scan, ..., np.random.default_rng(0).random(scan.shape))
+    camp = [moved(image, shift=(0, 10, 0)) for image in cohort.imgs[3:6]]
+    for others in ([moved(scan, (0, 0, 180), (0, -36, 0))], [noise], camp):
+        with pytest.raises(ValueError, match="not aligned"):
+            PETMasker(mask="all").fit([*good, *others])
+
+
+def test_a_scan_in_z_scores_is_no_contrast_map(cohort, moved, altered):
+    values = cohort.imgs[0].get_fdata()
+    z_scores = altered(
+        cohort.imgs[0], ..., (values - values[values > 2000].mean()) * (values > 2000)
+    )
+    masker = PETMasker(reference="none").fit(moved(z_scores, (10, 0, 0), (0, 10, 0)))
+    assert masker.space_.register == "always"
+
+
+@pytest.mark.parametrize("box", [np.s_[:, :, 10:11], np.s_[:, :, 9:12]])
+def test_a_shifted_slice_or_slab_is_refused(cohort, moved, box):
+    thin = cohort.imgs[0].slicer[box]
+    PETMasker().fit(thin)
+    with pytest.raises(ValueError, match=r"not in MNI space|no brain|too little"):
+        PETMasker().fit(moved(thin, shift=(0, 16, 0)))
+
+
 def test_2d_noise_is_refused_and_2d_images_are_never_registered(cohort, altered):
     flat = cohort.imgs[0].slicer[:, :, 10:11]
     with pytest.raises(ValueError, match="not in MNI space"):

@@ -53,7 +53,7 @@ def test_a_known_warp_is_found_for_each_tracer(scan, tracer):
     assert median_error(*scan(tracer)) < 1.5  # an affine alone leaves 2.6 mm
 
 
-@pytest.mark.parametrize("degrees", [(50, 0, 0), (-45, 15, 10), (0, 0, 65), (0, -55, 0)])
+@pytest.mark.parametrize("degrees", [(50, 0, 0), (-45, 15, 10), (0, 0, 60), (0, -55, 0)])
 def test_steep_poses(scan, degrees):
     assert median_error(*scan(degrees=degrees, fwhm=11)) < 1.8
 
@@ -99,6 +99,12 @@ def test_a_deep_deficit_is_not_warped_away(scan):
 def test_a_reversed_axis_is_refused_since_turning_it_back_would_mirror_the_brain(scan, flip):
     with pytest.raises(ValueError, match="upside down or turned round"):
         register_to_mni(nib.Nifti1Image(scan()[0].dataobj[flip], GRID))
+
+
+@pytest.mark.parametrize("yaw", [-20, 20])
+def test_swapped_axes_are_refused_even_if_the_head_is_a_little_turned(scan, yaw):
+    with pytest.raises(ValueError, match="upside down or turned round"):
+        register_to_mni(nib.Nifti1Image(scan(degrees=(0, 0, yaw))[0].dataobj, GRID[[1, 0, 2, 3]]))
 
 
 def test_what_is_no_brain_is_refused():

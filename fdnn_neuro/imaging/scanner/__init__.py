@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from .dicom import describe_series, holds_dicom, is_dicom_file, open_series
+from .dicom import describe_series, holds_dicom, is_dicom_file, is_one_series, open_series
 from .ecat import open_ecat
 from .recording import Acquisition, Recording, Timing
 
@@ -12,9 +12,9 @@ __all__ = [
     "Timing",
     "describe",
     "holds_dicom",
-    "is_dicom_file",
-    "open_ecat",
-    "open_series",
+    "is_from_scanner",
+    "is_one_series",
+    "open_recording",
 ]
 
 
@@ -24,8 +24,20 @@ def describe(path: Path) -> Acquisition | None:
     None stands for DICOM that holds no PET. A fault is left for the reading of the scan to report.
     """
     try:
-        if path.suffix.lower() == ".v":
-            return open_ecat(path).acquisition
-        return describe_series(path) if path.is_dir() or is_dicom_file(path) else Acquisition()
+        return open_ecat(path).acquisition if _is_ecat(path) else describe_series(path)
     except ValueError:
         return Acquisition()
+
+
+def is_from_scanner(path: Path) -> bool:
+    """Whether a path is ECAT, a DICOM file, or a folder, which can only be a DICOM series."""
+    return _is_ecat(path) or path.is_dir() or is_dicom_file(path)
+
+
+def open_recording(path: Path) -> Recording:
+    """Read the headers of a path for which :func:`is_from_scanner` holds."""
+    return open_ecat(path) if _is_ecat(path) else open_series(path)
+
+
+def _is_ecat(path: Path) -> bool:
+    return path.suffix.lower() == ".v" and not path.is_dir()

@@ -12,11 +12,12 @@ from pathlib import Path
 import numpy as np
 from pydicom.misc import is_dicom
 
+from ..problems import attempt
 from .recording import Acquisition, Recording, Timing
 from .slices import About, DicomFile, Slice
 
 MAX_FILES = 50_000
-SUFFIXES = (".dcm", ".ima")
+_SUFFIXES = (".dcm", ".ima")
 _FILES_TRIED = 20
 _MOST_SERIES_LISTED = 10
 # Slices nearer to each other than this many millimetres lie in one place.
@@ -28,7 +29,7 @@ def is_dicom_file(path: Path) -> bool:
     """Whether a file is named as a DICOM image, or begins as one."""
     if path.name.startswith(".") or path.name.upper() == "DICOMDIR":
         return False
-    return path.suffix.lower() in SUFFIXES or (
+    return path.suffix.lower() in _SUFFIXES or (
         path.is_file() and os.access(path, os.R_OK) and is_dicom(path)
     )
 
@@ -40,8 +41,19 @@ def holds_dicom(files: Iterable[Path]) -> bool:
 
 def describe_series(path: Path) -> Acquisition | None:
     """Return what the first PET file in or at ``path`` says, or None if there is none."""
-    files = map(DicomFile, _files_under(path) if path.is_dir() else [path])
-    return next((file.about().acquisition for file in files if file.is_pet), None)
+    first = _first_pet_file(path)
+    return first.about().acquisition if first else None
+
+
+def is_one_series(folders: Iterable[Path]) -> bool:
+    """Whether these folders hold parts of one PET series, as a CD's folders can."""
+    firsts = list(map(_first_pet_file, folders))
+    return all(firsts) and len({first.series for first in firsts if first}) == 1
+
+
+def _first_pet_file(path: Path) -> DicomFile | None:
+    files = (attempt(DicomFile, file) for file in (_files_under(path) if path.is_dir() else [path]))
+    return next((file for file in files if isinstance(file, DicomFile) and file.is_pet), None)
 
 
 def open_series(path: Path) -> Recording:
@@ -50,12 +62,16 @@ def open_series(path: Path) -> Recording:
     slices = [own for file in files for own in file.slices]
     frames, affine = _arrange(slices, path)
     about, n_slices = files[0].about(), len(frames[0])
-    if n_slices < about.n_slices:
-        warnings.warn(
-            f"{path}: holds {n_slices} of the {about.n_slices} slices that its header counts. "
-            "Those at an end are missing; if that is not meant, copy the series again.",
-            stacklevel=2,
-        )
+    if about.lacks_attenuation_correction:
+        raise ValueError(f"{path}: is not corrected for attenuation. Give the corrected series.")
+    counts = {"slices": (n_slices, about.n_slices), "frames": (len(frames), about.n_frames)}
+    for kind, (found, stated) in counts.items():
+        if found < stated:
+            warnings.warn(
+                f"{path}: holds {found} of the {stated} {kind} that its header counts. If that is "
+                "not meant, copy the series again.",
+                stacklevel=2,
+            )
     shape = (*files[0].shape, n_slices, len(frames))
     return Recording(
         shape,
@@ -89,17 +105,22 @@ def _choose_series(path: Path) -> list[DicomFile]:
         if file.is_pet and (given is None or (given.is_pet and file.series == given.series)):
             series[file.series].setdefault(file.instance, file)  # a copy of a file counts once
     groups = [list(files.values()) for files in series.values()]
-    # Screenshots and dose reports can be marked as PET, but do not lie anywhere.
-    groups = [files for files in groups if any(f.slices[0].is_placed for f in files)] or groups
+    # Screenshots, dose reports and projections can be marked as PET, but are no volumes.
+    groups = [files for files in groups if _count_placed(files) > 1] or groups
     if not groups:
         raise ValueError(f"{path}: holds DICOM, but no PET. Give the PET series.")
     if len(groups) > 1:
         listed = "; ".join(map(_in_words, groups[:_MOST_SERIES_LISTED]))
+        listed += "; and more" * (len(groups) > _MOST_SERIES_LISTED)
         raise ValueError(
             f"{path}: holds {len(groups)} PET series: {listed}. Give the folder of the one that "
             "you want, or any one of its files."
         )
     return groups[0]
+
+
+def _count_placed(files: list[DicomFile]) -> int:
+    return sum(own.is_placed for file in files for own in file.slices)
 
 
 def _in_words(files: list[DicomFile]) -> str:
@@ -171,10 +192,11 @@ def _seconds(time: str) -> float:
 def _timing(frames: list[Slice], about: About) -> Timing:
     first = frames[0]
     # Dates are left out, since anonymisation often shifts one and not the other.
-    waited = (_seconds(first.time) - _seconds(about.injection)) % _DAY
+    # It also blanks a time to midnight.
+    waited = (_seconds(first.time) - (_seconds(about.injection) or np.nan)) % _DAY
     # A series does not start before the injection, and a reference time lies within its frame.
     into_series = (first.reference_time - first.duration / 2) / 1000
-    delay = max(waited, into_series) if waited < _DAY / 2 else into_series
+    delay = max(waited, into_series) if waited < _DAY / 4 else into_series
     return Timing(np.array([frame.duration for frame in frames]), delay)
 
 

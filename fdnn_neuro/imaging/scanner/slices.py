@@ -34,6 +34,7 @@ _PIXEL_OPTIONS = {
 }
 _KEYWORDS = (
     "Modality SOPInstanceUID SeriesInstanceUID SeriesNumber NumberOfSlices NumberOfFrames "
+    "NumberOfTimeSlices "
     "ImagePositionPatient ImageOrientationPatient PixelSpacing RescaleSlope RescaleIntercept "
     "AcquisitionDate AcquisitionTime SeriesDate StudyDate FrameReferenceTime ActualFrameDuration "
     "Manufacturer ManufacturerModelName RadiopharmaceuticalInformationSequence CorrectedImage "
@@ -147,7 +148,8 @@ class DicomFile:
                 ),
                 int(header.get("SeriesNumber") or 0),
                 int(header.get("NumberOfSlices") or 0),
-                "CorrectedImage" in header and "ATTN" not in (header.CorrectedImage or ()),
+                int(header.get("NumberOfTimeSlices") or 0),
+                "ATTN" not in (header.get("CorrectedImage") or "ATTN"),
                 SYNTHETIC_MARK in str(header.get("ImageComments")),
             )
 
@@ -201,6 +203,7 @@ class About(NamedTuple):
     injection: str
     series_number: int
     n_slices: int
+    n_frames: int
     lacks_attenuation_correction: bool
     is_synthetic: bool
 

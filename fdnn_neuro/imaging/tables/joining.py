@@ -1,5 +1,6 @@
 """Join each row of a table to exactly one image, or say why that cannot be done."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -12,17 +13,17 @@ from typing import Any
 import pandas as pd
 
 from ..filenames import (
+    adni_image_id,
     entities,
     extension,
-    file_processing,
     file_tracer,
     named_file,
     named_subject,
     words,
 )
-from ..scanner import Acquisition, describe
+from ..scanner import Acquisition, describe, is_from_scanner, is_one_series
 from ..scans import PICTURE_SUFFIXES
-from ..tracers import tracer_name
+from ..tracers import is_known_tracer, tracer_name
 from .columns import label_key, simplify, whole_number
 from .search import ImageFolder
 from .visits import visit_key
@@ -86,15 +87,22 @@ class Joiner:
     def _from_headers(self, row: Row) -> Row:
         """Return what the scanner's headers add to a row. A date in the table stands."""
         stated = self._describe(Path(row["image"])) or Acquisition()
+        problem = row["problem"]
+        if stated.tracer and is_known_tracer(row["tracer"]) and stated.tracer != row["tracer"]:
+            problem = problem or (
+                f"is of tracer {row['tracer']}, but the headers of {row['image']} say "
+                f"{stated.tracer}. Correct the row, or leave it out."
+            )
         return {
-            "tracer": stated.tracer or row["tracer"],
+            "problem": problem,
+            "tracer": row["tracer"] if problem else stated.tracer or row["tracer"],
             "date": row["date"] or stated.date,
             "scanner": stated.scanner,
         }
 
     @cached_property
     def _describe(self) -> Callable[[Path], Acquisition | None]:
-        return cache(lambda file: describe(file) if _is_from_scanner(file) else Acquisition())
+        return cache(lambda file: describe(file) if is_from_scanner(file) else Acquisition())
 
     def _candidates(self, row: Row) -> list[Path]:
         typed, root = row["image"].replace("\\", "/"), self._folder.root
@@ -192,10 +200,6 @@ def _matches(file: Path, root: Path, pattern: str | None) -> bool:
     )
 
 
-def _is_from_scanner(file: Path) -> bool:
-    return extension(file.name) in ("", ".dcm", ".ima", ".v")
-
-
 def _is_standard(file: Path) -> bool:
     return entities(file).get("space", "").startswith(("MNI", "Ixi549"))
 
@@ -215,17 +219,27 @@ def _one_file_per_session(row: Row, files: list[Path], insist_on_pet: bool) -> I
     for session, candidates in sessions.items():
         for is_preferred in _PREFERENCES:
             candidates = [file for file in candidates if is_preferred(file)] or candidates
-        candidates = _without_converted_series(candidates)
+        candidates = _settle_series(candidates)
         problem = _fault(row, candidates, insist_on_pet)
         visit = row["visit"] or session
         yield row | {"image": str(candidates[0].absolute()), "visit": visit, "problem": problem}
 
 
-def _without_converted_series(candidates: list[Path]) -> list[Path]:
-    """Drop a scanner's files if an image was made from them. Any other image could be an MRI."""
-    images = [file for file in candidates if not _is_from_scanner(file)]
+def _settle_series(candidates: list[Path]) -> list[Path]:
+    """Prefer an image that was made from a series, and join the folders of one series.
+
+    An image that is not tied to the series could be an MRI or a mask, so it stays a rival.
+    """
+    if len(candidates) == 1:
+        return candidates
+    images = [file for file in candidates if not is_from_scanner(file)]
+    if not images and all(map(Path.is_dir, candidates)) and is_one_series(candidates):
+        return [Path(os.path.commonpath(candidates))]
+    ids = {adni_image_id(named_file(file)) for file in candidates if file not in images} - {""}
     is_converted = any(
-        file.parent in candidates or file_processing(file) or "pet" in words(file.name)
+        file.parent in candidates
+        or adni_image_id(file) in ids
+        or entities(file).get("suffix") == "pet"
         for file in images
     )
     return images if is_converted else candidates
@@ -234,8 +248,9 @@ def _without_converted_series(candidates: list[Path]) -> list[Path]:
 def _fault(row: Row, candidates: list[Path], insist_on_pet: bool) -> str:
     file = candidates[0]
     if len(candidates) > 1:
+        kind = "files or folders" if any(map(Path.is_dir, candidates)) else "files"
         return (
-            f"{len(candidates)} files could be its image: {', '.join(map(str, candidates))}. "
+            f"{len(candidates)} {kind} could be its image: {', '.join(map(str, candidates))}. "
             'Choose with pattern (--pattern), such as "sw*" or "*/PET_AC", or with tracer '
             "(--tracer)."
         )

@@ -22,7 +22,8 @@ from .columns import simplify, tidy
 
 _MOST_WORDS_IN_ID = 6
 _LONGEST_PREFIX = 10
-_DICOM_EXTENSIONS = ("", ".dcm", ".ima")
+# These are not images by themselves: DICOM slices, the data of a pair, and unrelated files.
+_NO_WHOLE_IMAGE = ("", ".dcm", ".ima", ".img", ".img.gz")
 
 
 class ImageFolder:
@@ -92,12 +93,8 @@ def find_images(root: Path) -> Iterator[Path]:
         visited.add(real)
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         visible = sorted(name for name in names if not name.startswith("."))
-        for name in visible:
-            if extension(name) not in (".img", ".img.gz", *_DICOM_EXTENSIONS):
-                yield Path(folder, name)
-        if holds_dicom(
-            Path(folder, name) for name in visible if extension(name) in _DICOM_EXTENSIONS
-        ):
+        yield from (Path(folder, n) for n in visible if extension(n) not in _NO_WHOLE_IMAGE)
+        if holds_dicom(Path(folder, n) for n in visible if extension(n) in _NO_WHOLE_IMAGE):
             yield Path(folder)
 
 

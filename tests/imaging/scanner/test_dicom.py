@@ -38,7 +38,7 @@ def converted(folder, out):
     return nib.squeeze_image(nib.load(file))
 
 
-@pytest.mark.parametrize("suffix", [".dcm", ".IMA", "", ".17"])
+@pytest.mark.parametrize("suffix", [".dcm", ".IMA", "", ".17", ".img"])
 def test_a_series_gives_its_values_and_place_as_dcm2niix_does(tmp_path, write_dicom, suffix):
     files = write_dicom(IMAGE, tmp_path / "series", suffix=suffix)
     (tmp_path / "series" / "notes.txt").write_text("not DICOM")
@@ -149,7 +149,7 @@ def test_random_damage_gives_a_refusal_or_a_scan_and_never_shows_a_name(tmp_path
         with warnings.catch_warnings(record=True) as said:
             warnings.simplefilter("always")
             try:
-                said.append(open_scans(tmp_path)[0].source.acquisition)
+                said.append(open_scans(tmp_path)[0].acquisition)
                 read(tmp_path)
                 outcomes.add("read")
             except ValueError as error:
@@ -194,17 +194,46 @@ def test_an_export_joins_by_id_and_its_headers_fill_the_table(export, tmp_path):
     assert_same(read(by_path.imgs[0]), IMAGE)
 
 
+def test_one_series_in_two_folders_is_one_scan_whatever_the_ct_holds(export, tmp_path):
+    (tmp_path / "P1" / "3").mkdir()
+    for file in sorted((tmp_path / "P1" / "2").iterdir())[:3]:
+        file.rename(tmp_path / "P1" / "3" / f"{file.name}.img")
+    (tmp_path / "P2" / "1" / "0.dcm").touch()
+    cohort = load_cohort(export, tmp_path)
+    assert_same(read(cohort.imgs[0]), IMAGE)
+    assert cohort.imgs[1] == str(tmp_path / "P2" / "2")
+
+
+def test_a_tracer_that_the_table_contradicts_is_refused(export, tmp_path):
+    with pytest.raises(ValueError, match=r"Row 2: is of tracer AV45, but the headers .* say FDG"):
+        load_cohort(export.assign(tracer="florbetapir"), tmp_path)
+
+
+def test_a_series_without_attenuation_correction_is_refused(tmp_path, write_dicom):
+    write_dicom(IMAGE, tmp_path, CorrectedImage=["DECY", "NORM"])
+    with pytest.raises(ValueError, match="not corrected for attenuation"):
+        read(tmp_path)
+
+
+def test_a_blanked_injection_time_does_not_make_frames_late(tmp_path, write_dicom):
+    dose, dynamic = Dataset(), nib.concat_images([IMAGE, IMAGE])
+    dose.RadiopharmaceuticalStartTime = "000000"
+    write_dicom(dynamic, tmp_path, (0, 5), RadiopharmaceuticalInformationSequence=[dose])
+    with pytest.raises(ValueError, match="has 2 frames"):
+        read(tmp_path)
+
+
 def test_a_converted_image_is_preferred_and_one_that_could_be_an_mri_is_not(export, tmp_path):
     IMAGE.to_filename(tmp_path / "P1" / "2" / "converted.nii")
     assert load_cohort(export, tmp_path).imgs[0].endswith("converted.nii")
-    IMAGE.to_filename(tmp_path / "P2" / "anatomy.nii")
-    with pytest.raises(ValueError, match=r"Row 3: 2 files could be its image"):
+    IMAGE.to_filename(tmp_path / "P2" / "wT1_P2.nii")
+    with pytest.raises(ValueError, match=r"Row 3: 2 files or folders could be its image"):
         load_cohort(export, tmp_path)
 
 
 def test_tracers_in_headers_do_not_mix_and_can_be_chosen(export, tmp_path, write_dicom):
     write_dicom(IMAGE, tmp_path / "P1" / "3", Radiopharmaceutical="Florbetapir F^18^")
-    with pytest.raises(ValueError, match="2 files could be its image"):
+    with pytest.raises(ValueError, match="2 files or folders could be its image"):
         load_cohort(export, tmp_path)
     assert load_cohort(export, tmp_path, tracer="fdg").imgs[0] == str(tmp_path / "P1" / "2")
     shutil.rmtree(tmp_path / "P1" / "2")

@@ -50,10 +50,14 @@ def fit_affines(
     fitted = []
     for matrices in np.split(starts, range(_STARTS_AT_ONCE, len(starts), _STARTS_AT_ONCE)):
         for _ in range(n_steps):
-            amounts = _amounts_of_motion(level, fields, scan.sample(matrices, level.points))
+            samples = scan.sample(matrices, level.points)
+            amounts = _amounts_of_motion(level, fields, samples)
             steps = np.tile(np.eye(4), (len(matrices), 1, 1))
             steps[:, :3] += np.tensordot(amounts, motions, 1)
-            matrices = _limit_size(matrices @ np.linalg.inv(steps), level.centre, freedom.sizes)
+            unseen = np.isnan(samples) @ level.inside.astype(np.float32) / level.inside.sum()
+            matrices = _limit_size(
+                matrices @ np.linalg.inv(steps), level.centre, freedom.sizes, unseen
+            )
         fitted.append(matrices)
     return np.concatenate(fitted)
 
@@ -88,15 +92,28 @@ def _amounts_of_motion(level: Level, fields: np.ndarray, samples: np.ndarray) ->
     """Return how much of each of ``fields`` moves the maps onto each row of ``samples``."""
     values, observed = normalise(samples, level)
     maps = level.maps * observed[:, None]
-    slopes = np.tensordot(regress(maps, values), level.slopes, 1) * observed[:, None]
+    mix = regress(maps, values)
+    slopes = np.tensordot(mix, level.slopes, 1) * observed[:, None]
+    # Uptake may also fall from one side of the brain to the other, as in a one-sided disease.
+    trends = (mix[:, None] @ maps) * level.offsets
     changes = np.einsum("sdn,pdn->spn", slopes, fields)
-    return regress(np.concatenate([maps, changes], axis=1), values, len(fields))[:, -len(fields) :]
+    return regress(np.concatenate([maps, trends, changes], axis=1), values, len(fields))[
+        :, -len(fields) :
+    ]
 
 
-def _limit_size(matrices: np.ndarray, centre: np.ndarray, sizes: tuple[float, float]) -> np.ndarray:
-    """Keep each matrix's stretching within ``sizes``, and undo any mirroring."""
+def _limit_size(
+    matrices: np.ndarray, centre: np.ndarray, sizes: tuple[float, float], unseen: np.ndarray
+) -> np.ndarray:
+    """Keep each matrix's stretching within ``sizes``, and undo any mirroring.
+
+    A cut-off brain says little about its height, so its stretches are drawn towards their mean, by
+    more as more of it is ``unseen``.
+    """
     left, stretches, right = np.linalg.svd(matrices[:, :3, :3])
     left[..., 2] *= np.sign(np.linalg.det(left @ right))[:, None]
+    doubt = (3 * unseen).clip(0, 0.8)[:, None]
+    stretches += doubt * (stretches.mean(axis=1, keepdims=True) - stretches)
     linear = left * stretches.clip(*sizes)[:, None] @ right
     matrices[:, :3, 3] += (matrices[:, :3, :3] - linear) @ centre
     matrices[:, :3, :3] = linear

@@ -86,6 +86,11 @@ class Level:
         return self.points[:, self.inside].mean(axis=1, dtype=float)
 
     @cached_property
+    def offsets(self) -> np.ndarray:
+        """Each point's position from the centre, in units of about the brain's radius."""
+        return ((self.points - self.centre[:, None]) / 60).astype(np.float32)
+
+    @cached_property
     def patches(self) -> np.ndarray:
         """The brain's points in compact patches of equal size, as rows of their numbers."""
         patches = np.flatnonzero(self.inside)[None]

@@ -95,6 +95,14 @@ def test_a_deep_deficit_is_not_warped_away(scan):
     assert median_error(ill, truth) < 1.5
 
 
+def test_a_hemisphere_at_half_its_uptake(scan):
+    image, truth = scan(fwhm=12)
+    assert (
+        median_error(nib.Nifti1Image(image.dataobj * np.where(truth[0] < 0, 0.5, 1), GRID), truth)
+        < 2
+    )
+
+
 @pytest.mark.parametrize("flip", [np.s_[:, ::-1], np.s_[:, :, ::-1]])
 def test_a_reversed_axis_is_refused_since_turning_it_back_would_mirror_the_brain(scan, flip):
     with pytest.raises(ValueError, match="upside down or turned round"):

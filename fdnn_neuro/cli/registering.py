@@ -14,7 +14,7 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from ..imaging import Registration
-from ..imaging.alignment import FAULTS, Alignment, describe_faults
+from ..imaging.faults import FAULTS, Alignment, describe_faults
 from ..imaging.filenames import adni_image_id, extension, stem
 from ..imaging.keeping import cache_folder, fit_once
 from ..imaging.normalisation import MNI_CUTS

@@ -8,8 +8,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..registration import Fit, Target, Volume, fit_scan
-from .alignment import Alignment, describe_faults, read_usable, register, warp
+from .alignment import read_usable, register, warp
 from .cuts import Cuts
+from .faults import Alignment, describe_faults
 from .mni import HEAD_GRID, MNI_GRID, brain_fraction
 from .problems import refuse
 from .resampling import resample

@@ -13,9 +13,10 @@ from .mni import HEAD_GRID, distance_from_brain
 
 # Scans normalised by other programs lie up to 4 mm from our template, on average over the brain.
 MOST_MILLIMETRES = 5.5
-_THIN = 0.3  # of the brain
-# A slice or a thin slab is judged by its plain correlation with the best mix of the maps. That must
-# be high, and nearly as high as after any of these shifts in millimetres.
+# An image that covers less of the brain than this is too thin for an affine fit.
+_THIN = 0.3
+# It is judged by its plain correlation with the best mix of the maps. That must be high, and nearly
+# as high as after any of these shifts in millimetres.
 _LEAST_CORRELATION, _NEARLY = 0.7, 0.04
 _SHIFTS = 12 * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
 # If this share of a cohort shows a brain, the other scans must lie like those too.

@@ -7,7 +7,8 @@ import numpy as np
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
-from .alignment import Alignment, align, describe_faults
+from .alignment import align
+from .faults import Alignment, describe_faults
 from .memory import Allocator
 from .problems import attempt, settle
 from .progress import progress_bar

@@ -27,15 +27,18 @@ class Freedom(NamedTuple):
         The small motions that it combines, each as the top rows of an affine matrix.
     sizes : tuple of float
         The least and the most that it may stretch the target along any direction.
+    has_trends : bool
+        Whether uptake may also slope across the brain, as it does in a one-sided disease.
     """
 
     motions: np.ndarray
     sizes: tuple[float, float]
+    has_trends: bool = True
 
 
 _ENTRIES = np.eye(12).reshape(3, 4, 3, 4)  # _ENTRIES[i, j] has a single one, in row i and column j
 _TURNS = [_ENTRIES[i, j] - _ENTRIES[j, i] for i, j in ((0, 1), (0, 2), (1, 2))]
-RIGID = Freedom(np.array([*_ENTRIES[:, 3], *_TURNS]), (1, 1))
+RIGID = Freedom(np.array([*_ENTRIES[:, 3], *_TURNS]), (1, 1), has_trends=False)
 SIMILAR = Freedom(np.array([*RIGID.motions, np.eye(3, 4)]), (0.75, 1.1))
 AFFINE = Freedom(_ENTRIES.reshape(12, 3, 4), (0.66, 1.2))
 
@@ -51,7 +54,7 @@ def fit_affines(
     for matrices in np.split(starts, range(_STARTS_AT_ONCE, len(starts), _STARTS_AT_ONCE)):
         for _ in range(n_steps):
             samples = scan.sample(matrices, level.points)
-            amounts = _amounts_of_motion(level, fields, samples)
+            amounts = _amounts_of_motion(level, fields, samples, freedom.has_trends)
             steps = np.tile(np.eye(4), (len(matrices), 1, 1))
             steps[:, :3] += np.tensordot(amounts, motions, 1)
             unseen = np.isnan(samples) @ level.inside.astype(np.float32) / level.inside.sum()
@@ -88,14 +91,15 @@ def regress(rows: np.ndarray, values: np.ndarray, n_damped: int = 0) -> np.ndarr
     return np.linalg.solve(normal, rows @ values[..., None])[..., 0].astype(np.float32)
 
 
-def _amounts_of_motion(level: Level, fields: np.ndarray, samples: np.ndarray) -> np.ndarray:
+def _amounts_of_motion(
+    level: Level, fields: np.ndarray, samples: np.ndarray, has_trends: bool
+) -> np.ndarray:
     """Return how much of each of ``fields`` moves the maps onto each row of ``samples``."""
     values, observed = normalise(samples, level)
     maps = level.maps * observed[:, None]
     mix = regress(maps, values)
     slopes = np.tensordot(mix, level.slopes, 1) * observed[:, None]
-    # Uptake may also fall from one side of the brain to the other, as in a one-sided disease.
-    trends = (mix[:, None] @ maps) * level.offsets
+    trends = (mix[:, None] @ maps) * level.offsets[: 3 * has_trends]
     changes = np.einsum("sdn,pdn->spn", slopes, fields)
     return regress(np.concatenate([maps, trends, changes], axis=1), values, len(fields))[
         :, -len(fields) :

@@ -14,10 +14,13 @@ from .quality import anatomy_match
 from .target import COARSE, SEARCH, Level, Target
 from .volume import Volume
 
-# Wrong poses of real and simulated heads have reached a match of 0.55, so above this one a pose is
-# taken as right. Below it, down to the least, a pose must also beat every other way of turning the
-# head: theirs may be at most this share of its match.
-_SURE_MATCH, LEAST_MATCH, _MOST_RIVALRY = 0.65, 0.4, 0.75
+# Wrong poses of real and simulated heads have reached a match of 0.55, so a pose above this is
+# taken as right.
+_SURE_MATCH = 0.65
+# A pose between that and the least match must stand out. Every other way of turning the head, which
+# moves the brain by over this many millimetres, may reach at most this share of its match.
+LEAST_MATCH = 0.4
+_MOST_RIVALRY = 0.75
 _RIVAL_MILLIMETRES = 25
 LEAST_COVERAGE = 0.5
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ..imaging import Cohort, PETMasker
-from ..imaging.alignment import FAULTS
 from ..imaging.cohort import require_cohort
+from ..imaging.faults import FAULTS
 from ..imaging.gaps import find_gaps, uneven_gaps
 from ..imaging.people import are_unnamed
 from ..imaging.planning import open_in_space, read_alike

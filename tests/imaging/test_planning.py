@@ -94,6 +94,11 @@ def test_under_ones_own_mask_a_turned_head_noise_and_two_camps_are_refused(cohor
             PETMasker(mask="all").fit([*good, *others])
 
 
+def test_a_zero_padded_cut_does_not_move_a_brain_apart_from_the_others(cohort, altered):
+    cut = altered(cohort.imgs[3], np.s_[..., 14:], 0)
+    assert not PETMasker(mask="all").fit_transform([*cohort.imgs[:3], cut])[3, ..., 14:].any()
+
+
 def test_a_scan_in_z_scores_is_no_contrast_map(cohort, moved, altered):
     values = cohort.imgs[0].get_fdata()
     z_scores = altered(

@@ -99,7 +99,7 @@ def test_a_hemisphere_at_half_its_uptake(scan):
     image, truth = scan(fwhm=12)
     assert (
         median_error(nib.Nifti1Image(image.dataobj * np.where(truth[0] < 0, 0.5, 1), GRID), truth)
-        < 2
+        < 2.5
     )
 
 

@@ -46,7 +46,7 @@ class Cuts:
         if self.mask is None:
             layers = [(brain_fraction(), HEAD_GRID), (compartments().white, HEAD_GRID)]
         else:
-            layers = [(self.mask.astype(np.float32), self.grid)] * (not self.mask.all())
+            layers = [(self.mask.astype(np.float32), self.grid)]
         lines = np.zeros(np.multiply(self._positions.shape[1:], _ZOOM), np.uint8)
         for number, (values, grid) in enumerate(layers, start=1):
             plane = self._look_up(values, grid)

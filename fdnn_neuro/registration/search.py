@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from nibabel import affines
-from scipy import ndimage
+from scipy import linalg, ndimage
 from scipy.spatial.transform import Rotation
 
 from .affine import AFFINE, SIMILAR, fit_affines
@@ -65,7 +65,8 @@ class Pose(NamedTuple):
     @property
     def degrees(self) -> float:
         """How far the head is turned from the position that the header states."""
-        return float(np.degrees(Rotation.from_matrix(self.matrix[:3, :3]).magnitude()))
+        turn, _ = linalg.polar(self.matrix[:3, :3])
+        return float(np.degrees(Rotation.from_matrix(turn).magnitude()))
 
     @property
     def sideways_degrees(self) -> float:

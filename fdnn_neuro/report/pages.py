@@ -49,7 +49,6 @@ def _gallery(
     rows = scans.assign(caption=captions, number=scans.index + 1).to_dict("records")
     return {
         "has_white_matter": outline.max() > 1,
-        "has_outline": outline.any(),
         "scans": [
             rows[row] | {"source": embed_cuts(pictures[row], outline)} for row in worst_first(scans)
         ],

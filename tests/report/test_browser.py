@@ -3,7 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from fdnn_neuro import FDNNDecoder
+from fdnn_neuro import FDNNDecoder, check_cohort
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
@@ -56,3 +56,10 @@ def test_the_page_of_one_scan_keeps_labels_as_text(cohort, visit):
     labels = [f"<script>console.error('{label}')</script>" for label in cohort.labels]
     page = visit(str(FDNNDecoder().fit(cohort.imgs, labels).generate_report(cohort.imgs[0])))
     assert labels[0] in page.locator(".lead").inner_text() and page.locator("img").count() == 3
+
+
+def test_a_clean_cohorts_check_shows_every_scan_and_fits_a_phone(visit, native):
+    page = visit(str(check_cohort(native).generate_report()))
+    page.set_viewport_size({"width": 380, "height": 700})
+    assert page.locator(".gallery img:visible").count() == len(native)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380

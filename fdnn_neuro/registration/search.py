@@ -14,15 +14,18 @@ from .quality import anatomy_match
 from .target import COARSE, SEARCH, Level, Target
 from .volume import Volume
 
-# Wrong poses of real and simulated heads have reached a match of 0.55, so a pose above this is
-# taken as right.
+# A pose of this match is taken as right at once.
 _SURE_MATCH = 0.65
-# A pose between that and the least match must stand out. Every other way of turning the head, which
-# moves the brain by over this many millimetres, may reach at most this share of its match.
+# Wrong poses of real and simulated heads have reached this, so up to it the search goes on.
+_DOUBTFUL_MATCH = 0.55
 LEAST_MATCH = 0.4
+# A pose that is not sure must stand out. Every other way of turning the head, which moves the brain
+# by over this many millimetres, may reach at most this share of its match.
 _MOST_RIVALRY = 0.75
 _RIVAL_MILLIMETRES = 25
 LEAST_COVERAGE = 0.5
+# Ventricles and infarcts are dark, but where more of the brain is, the template lies on air.
+_MOST_DARK = 0.25
 
 _USUAL_SIZE = 0.92  # of a brain, as a share of the template's
 _MOST_PLACES = 8
@@ -43,6 +46,8 @@ class Pose(NamedTuple):
         See :func:`~.quality.anatomy_match`.
     coverage : float
         The share of the template's brain that the scan covers.
+    dark : float
+        The share of that in which the scan is nearly empty.
     seen : ndarray of shape (3, n)
         A sample of the points that it covers, in the template.
     is_brain : bool
@@ -52,6 +57,7 @@ class Pose(NamedTuple):
     matrix: np.ndarray
     match: float
     coverage: float
+    dark: float
     seen: np.ndarray
     is_brain: bool = False
 
@@ -60,7 +66,8 @@ class Pose(NamedTuple):
         """Whether it has a brain's size, and enough of a brain's anatomy to be considered."""
         sizes = np.linalg.svd(self.matrix[:3, :3], compute_uv=False)
         is_at_limit = np.isclose(sizes[:, None], AFFINE.sizes, atol=0.005).any()
-        return self.match >= LEAST_MATCH and self.coverage >= LEAST_COVERAGE and not is_at_limit
+        is_filled = self.coverage >= LEAST_COVERAGE and self.dark <= _MOST_DARK
+        return self.match >= LEAST_MATCH and is_filled and not is_at_limit
 
     @property
     def degrees(self) -> float:
@@ -113,11 +120,11 @@ def find_head(target: Target, scan: Volume, most_rounds: int | None = None) -> P
         finalists = try_poses(turns, places)[:n_finalists]
         poses += [_settle(target, scan, pose) for pose in finalists]
         best = max(poses, key=_merit)
-        if best.is_plausible and best is not doubted:
+        if best.is_plausible and best.match > _DOUBTFUL_MATCH and best is not doubted:
             if best.match >= _SURE_MATCH or stands_out(best):
                 return best._replace(is_brain=True)
             doubted = best
-    return best
+    return best._replace(is_brain=best.is_plausible and best is not doubted and stands_out(best))
 
 
 def refine_pose(target: Target, scan: Volume, start: np.ndarray, n_steps: int = 6) -> Pose:
@@ -147,13 +154,15 @@ def _rounds(places: np.ndarray) -> Iterator[tuple[Rotation, np.ndarray, int]]:
 
 def _judge(level: Level, scan: Volume, matrices: np.ndarray) -> list[Pose]:
     samples = scan.sample(matrices, level.points)
-    points, is_seen = level.points[:, level.inside], ~np.isnan(samples[:, level.inside])
-    return [
-        Pose(matrix, float(match), float(seen.mean()), points[:, np.flatnonzero(seen)[::7]])
-        for matrix, match, seen in zip(
-            matrices, anatomy_match(level, samples), is_seen, strict=True
-        )
-    ]
+    points, poses = level.points[:, level.inside], []
+    for matrix, match, values in zip(
+        matrices, anatomy_match(level, samples), samples[:, level.inside], strict=True
+    ):
+        seen = np.flatnonzero(~np.isnan(values))
+        share = len(seen) / len(values)
+        dark = np.mean(values[seen] < 0.15 * values[seen].mean()) if len(seen) else 1
+        poses.append(Pose(matrix, float(match), share, float(dark), points[:, seen[::7]]))
+    return poses
 
 
 def _merit(pose: Pose) -> tuple[bool, float]:

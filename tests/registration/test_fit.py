@@ -138,6 +138,12 @@ def test_a_patchy_scan_of_low_quality_passes_since_no_other_pose_comes_near(scan
     assert median_error(patchy, truth) < 3.5
 
 
+def test_a_brain_of_which_much_is_air_is_no_brain(scan):
+    image, truth = scan()
+    with pytest.raises(ValueError, match="no brain"):
+        register_to_mni(nib.Nifti1Image(np.where(truth[1] > -10, 0.03, image.dataobj), GRID))
+
+
 def test_a_thin_slab_is_refused(scan):
     with pytest.raises(ValueError, match=r"too little|no brain"):
         register_to_mni(scan()[0].slicer[:, :, 34:44])

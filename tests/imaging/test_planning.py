@@ -99,13 +99,13 @@ def test_a_zero_padded_cut_does_not_move_a_brain_apart_from_the_others(cohort, a
     assert not PETMasker(mask="all").fit_transform([*cohort.imgs[:3], cut])[3, ..., 14:].any()
 
 
-def test_a_scan_in_z_scores_is_no_contrast_map(cohort, moved, altered):
+def test_a_misplaced_scan_in_z_scores_does_not_pass_for_a_contrast_map(cohort, moved, altered):
     values = cohort.imgs[0].get_fdata()
     z_scores = altered(
         cohort.imgs[0], ..., (values - values[values > 2000].mean()) * (values > 2000)
     )
-    masker = PETMasker(reference="none").fit(moved(z_scores, (10, 0, 0), (0, 10, 0)))
-    assert masker.space_.register == "always"
+    with pytest.raises(ValueError, match="no brain"):
+        PETMasker(reference="none").fit(moved(z_scores, (10, 0, 0), (0, 10, 0)))
 
 
 @pytest.mark.parametrize("box", [np.s_[:, :, 10:11], np.s_[:, :, 9:12]])

@@ -101,9 +101,8 @@ def _amounts_of_motion(
     slopes = np.tensordot(mix, level.slopes, 1) * observed[:, None]
     trends = (mix[:, None] @ maps) * level.offsets[: 3 * has_trends]
     changes = np.einsum("sdn,pdn->spn", slopes, fields)
-    return regress(np.concatenate([maps, trends, changes], axis=1), values, len(fields))[
-        :, -len(fields) :
-    ]
+    rows = np.concatenate([maps, trends, changes], axis=1)
+    return regress(rows, values, n_damped=len(fields))[:, -len(fields) :]
 
 
 def _limit_size(

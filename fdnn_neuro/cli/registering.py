@@ -42,7 +42,8 @@ def register_and_save(
     paths = _find_scans(given, folder)
     earlier = _earlier_rows(folder / TABLE)
     written = earlier[earlier["output"].str.endswith(".nii.gz")]
-    kept = dict(zip(map(Path, written["image"]), written["output"], strict=True))
+    sources = dict(zip(written["output"], map(Path, written["image"]), strict=True))
+    kept = {path: output for output, path in sources.items()}
     names = [
         stem(Path(kept[path])) if path in kept else name
         for path, name in zip(paths, _name_scans(paths), strict=True)
@@ -50,10 +51,9 @@ def register_and_save(
     outputs = [f"{name}.nii.gz" for name in names]
     check_replaceable(folder / PAGE)
     check_not_input([folder / output for output in outputs], [*paths, template])
-    sources = dict(zip(earlier["output"], earlier["image"], strict=True))
     for path, output in zip(paths, outputs, strict=True):
         is_taken = (folder / output).exists() or output in sources
-        if is_taken and sources.get(output) != str(path):
+        if is_taken and sources.get(output) != path:
             raise FileExistsError(
                 f"{folder / output}: exists, and was not made from {path}. Use another folder."
             )
@@ -74,7 +74,7 @@ def register_and_save(
         page = render_registrations(scans, pictures, outline, scans["synthetic"].any())
         page.save_as_html(staging / PAGE)
     for path, output, flags in zip(paths, outputs, scans["flags"], strict=True):
-        if flags and sources.get(output) == str(path):  # an earlier result that no longer holds
+        if flags and sources.get(output) == path:  # an earlier result that no longer holds
             (folder / output).unlink(missing_ok=True)
     click.echo(f"The work is kept in {cache_folder()}")
     problems = [*filter(None, scans["error"]), *describe_faults(table["image"], alignments, None)]

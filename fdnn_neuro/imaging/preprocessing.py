@@ -91,7 +91,8 @@ def _preprocess(
             f"{scan.name}: its reference region is empty or not clearly positive, so it cannot "
             "scale the scan. Choose another reference, or 'none' for images that are not uptake."
         )
-    out /= np.float32(divisor)
+    if space.reference is not None:
+        out /= np.float32(divisor)
     return divisor, alignment
 
 

@@ -10,12 +10,12 @@ _LEAST_SEEN = 0.6
 
 
 def anatomy_match(level: Level, samples: np.ndarray) -> np.ndarray:
-    """Return the mean of :func:`patch_correlations`, or zero if no patch is seen."""
-    correlations = patch_correlations(level, samples)
+    """Return the mean correlation with the maps over the brain's patches; zero if none is seen."""
+    correlations = _patch_correlations(level, samples)
     return np.nansum(correlations, axis=-1) / np.isfinite(correlations).sum(axis=-1).clip(1)
 
 
-def patch_correlations(level: Level, samples: np.ndarray) -> np.ndarray:
+def _patch_correlations(level: Level, samples: np.ndarray) -> np.ndarray:
     """Correlate ``samples`` (..., n) with their best mix of the maps, in each patch of the brain.
 
     What any bright blob would share with the maps is taken out first: the brain's outline, and

@@ -1,9 +1,12 @@
-"""What a lab would use instead: scikit-learn's ridge and SVMs, plain torch, and scipy."""
+"""What a lab would use instead, each in the fastest way that we know."""
+
+from collections import defaultdict
 
 import numpy as np
 import torch
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import RidgeClassifierCV
+from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.svm import SVC
 
@@ -47,46 +50,59 @@ def peer_predictions(gram, labels, train, test, seed):
     return predictions
 
 
-def train_in_plain_torch(job, number):
-    """Train one of a job's networks as a torch user would, and return its parameters."""
-    shape = job.architecture
-    start = torch.tensor(training.initial_parameters(shape, job.seeds)[number]).split(shape.sizes)
-    layers = []
-    for level, (n_out, n_in) in enumerate(shape.shapes[: shape.depth + 1]):
-        layers.append(torch.nn.Linear(n_in, n_out, bias=level < shape.depth))
-        layers[-1].weight.data = start[level].reshape(n_out, n_in)
-        if level < shape.depth:
-            layers[-1].bias.data.zero_()
-    network = torch.nn.Sequential(*(m for layer in layers for m in (torch.nn.ReLU(), layer)))[1:]
-    inputs = torch.tensor(job.inputs[number], dtype=torch.float32)
-    weights = torch.tensor(job.signed_weights[number], dtype=torch.float32)
+def train_stack_with_autograd(shape, jobs):
+    """Train jobs of one shape as a torch expert would: stacked, with autograd and fused Adam."""
+    n_rows = max(job.inputs.shape[1] for job in jobs)
+
+    def stack(arrays):
+        return torch.tensor(np.concatenate(list(arrays)), dtype=torch.float32)
+
+    def padded(array):
+        return np.pad(array, [(0, 0), (0, n_rows - array.shape[1]), (0, 0)])
+
+    inputs = stack(padded(job.inputs) for job in jobs)
+    weights = stack(padded(job.signed_weights[..., None]) for job in jobs)
     signs, weights = weights.sign(), weights.abs()
-    decay = job.weight_decays[number]
-    adam = torch.optim.Adam(network.parameters(), betas=training.BETAS, weight_decay=decay)
+    decays = stack(job.weight_decays for job in jobs)[:, None, None]
+    starts = stack(training.initial_parameters(shape, job.seeds) for job in jobs)
+    parts = [
+        part.reshape(-1, *own).clone().requires_grad_()
+        for part, own in zip(starts.split(shape.sizes, 1), shape.shapes, strict=True)
+    ]
+    matrices, shifts = parts[: shape.depth + 1], parts[shape.depth + 1 :]
+    adam = torch.optim.Adam(parts, betas=training.BETAS, fused=True)
     for step in range(1, training.N_STEPS + 1):
         adam.param_groups[0]["lr"] = training.learning_rate(step, training.N_STEPS)
         adam.zero_grad()
-        (torch.relu(1 - network(inputs)[:, 0] * signs) @ weights).backward()
-        adam.step()
-        for parameter in network.parameters():
-            parameter.data.clamp_(-shape.bound, shape.bound)
-    parts = [layer.weight for layer in layers] + [-layer.bias for layer in layers[:-1]]
-    return torch.cat([part.detach().flatten() for part in parts]).numpy()
+        hidden = inputs
+        for matrix, shift in zip(matrices, shifts, strict=False):
+            hidden = torch.baddbmm(-shift.mT, hidden, matrix.mT).relu_()
+        (torch.relu(1 - hidden @ matrices[-1].mT * signs) * weights).sum().backward()
+        with torch.no_grad():
+            for part in parts:
+                part.grad.addcmul_(part, decays)
+            adam.step()
+            for part in parts:
+                part.clamp_(-shape.bound, shape.bound)
+    parameters = torch.cat([part.detach().flatten(1) for part in parts], 1).numpy()
+    return np.split(parameters, np.cumsum([len(job.seeds) for job in jobs])[:-1])
 
 
-def train_one_at_a_time(jobs, **_):
-    """Stand in for ``train_networks``."""
-    return [
-        Networks(
-            job.architecture,
-            np.array([train_in_plain_torch(job, n) for n in range(len(job.seeds))]),
-        )
-        for job in jobs
-    ]
+def train_with_autograd(jobs, **_):
+    """Stand in for ``train_networks``. Stacks of about 250 networks were the fastest."""
+    alike, trained = defaultdict(list), {}
+    for job in jobs:
+        alike[job.architecture].append(job)
+    for shape, group in alike.items():
+        step = max(1, 250 // len(group[0].seeds))
+        for own in (group[start : start + step] for start in range(0, len(group), step)):
+            trained |= dict(zip(own, train_stack_with_autograd(shape, own), strict=True))
+    return [Networks(job.architecture, trained[job]) for job in jobs]
 
 
-def rho0_neighbours_on_cdist(train, labels, test):
-    """Classify by the nearest neighbour under ρ₀, with scipy's distances."""
-    within, towards = (cdist(rows, train) / np.sqrt(train.shape[1]) for rows in (train, test))
+def rho0_neighbours(train, labels, test):
+    """Classify by the nearest neighbour under ρ₀, with scikit-learn's distances, which use BLAS."""
+    scale = np.sqrt(train.shape[1])
+    within, towards = euclidean_distances(train) / scale, euclidean_distances(test, train) / scale
     index = (cdist(towards, within, "cityblock") - towards) / (len(train) - 1)
     return labels[index.argmin(axis=1)]

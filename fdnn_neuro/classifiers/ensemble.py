@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..network import Networks, TrainingJob, train_networks
+from ..network import Networks, TrainingJob, one_torch_thread, train_networks
 from .calibration import fit_slope, weigh_candidates
 from .recipe import Family, Recipe
 from .scaling import gains
@@ -50,6 +50,7 @@ class Ensemble(NamedTuple):
     members: list[Member]
     held_out: np.ndarray
 
+    @one_torch_thread()
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         """Return the log odds of class 1, under equal priors, for each row of scaled scores."""
         return np.sum([member.weights @ member.outputs(inputs) for member in self.members], axis=0)
@@ -63,6 +64,7 @@ class _Task(NamedTuple):
     available: np.ndarray
 
 
+@one_torch_thread()
 def fit_ensembles(problems: Sequence[Problem], recipe: Recipe) -> list[Ensemble]:
     """Train an ensemble for each problem, all in shared batches."""
     n_folds = N_INNER_FOLDS if recipe.selection == "average" else 1

@@ -60,7 +60,7 @@ class FDNNClassifier(LikelihoodClassifier):
     priors : dict or array-like, optional
         The share of each class among the cases to be predicted. By default they are equal,
         whatever the training set holds.
-    device : {"cpu", "cuda", "auto"}, default="cpu"
+    device : {"cpu", "cuda", "cuda:N", "auto"}, default="cpu"
         Where to train; "auto" takes CUDA if there is any. A fitted classifier needs only a CPU.
     random_state : int, RandomState or None, default=0
         Seed.

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state, check_scalar
 
-from ..network import Architecture, resolve_device
+from ..network import Architecture, check_device
 
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "average": {"depth": 2, "width": 16, "bound": 1.0, "whitening": (1.0, 0.5, 0.0)},
@@ -55,7 +55,6 @@ def make_recipe(parameters: Mapping[str, Any]) -> Recipe:
     selection = parameters["selection"]
     if selection not in _DEFAULTS:
         raise ValueError(f"selection must be 'average' or 'holdout', not {selection!r}.")
-    resolve_device(parameters["device"])
     settings = _DEFAULTS[selection] | {k: v for k, v in parameters.items() if v is not None}
 
     def positives(name: str, kind: type) -> list[Any]:
@@ -79,6 +78,6 @@ def make_recipe(parameters: Mapping[str, Any]) -> Recipe:
         families=tuple(Family(*values) for values in grid),
         whitenings=tuple(np.ravel(settings["whitening"]).tolist()),
         n_steps=check_scalar(parameters["n_steps"], "n_steps", Integral, min_val=1),
-        device=parameters["device"],
+        device=check_device(parameters["device"]),
         seed=check_random_state(parameters["random_state"]).randint(2**31 - 1),
     )

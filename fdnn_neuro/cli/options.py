@@ -75,9 +75,7 @@ input_options = _options(
     frames_option,
 )
 training_options = _options(
-    click.option(
-        "--device", type=click.Choice(["cpu", "cuda", "auto"]), default="cpu", help="For training."
-    ),
+    click.option("--device", default="cpu", metavar="cpu|cuda|cuda:N|auto", help="For training."),
     click.option(
         "--seed",
         "random_state",

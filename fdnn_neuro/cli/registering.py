@@ -10,9 +10,8 @@ import click
 import numpy as np
 import pandas as pd
 from isal import igzip
-from joblib import Parallel, delayed
-from threadpoolctl import threadpool_limits
 
+from ..cores import in_threads
 from ..imaging import Registration
 from ..imaging.faults import FAULTS, Alignment, describe_faults
 from ..imaging.filenames import adni_image_id, extension, stem
@@ -59,10 +58,10 @@ def register_and_save(
             )
 
     target = load_template(template).target
-    with staged(folder) as staging, threadpool_limits(1, "blas"):
-        work = Parallel(-1, backend="threading", return_as="generator")(
-            delayed(_register)(path, staging / output, target, average_frames)
-            for path, output in zip(paths, outputs, strict=True)
+    with staged(folder) as staging:
+        work = in_threads(
+            lambda row: _register(paths[row], staging / outputs[row], target, average_frames),
+            range(len(paths)),
         )
         scans = pd.DataFrame(progress_bar(work, "Registering", len(paths), True)).assign(name=names)
         table = scans.reindex(columns=_COLUMNS)

@@ -7,10 +7,9 @@ from numbers import Integral, Real
 import nibabel as nib
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from sklearn.utils import check_random_state, check_scalar
-from threadpoolctl import threadpool_limits
 
+from ..cores import in_threads
 from ..imaging import Cohort
 from ..imaging.geometry import Grid
 from ..imaging.people import with_subject
@@ -112,12 +111,12 @@ def make_pet_cohort(
     rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
     anatomy = load_anatomy(voxel_size)
     people = _draw_people(rng, n_ad, n_emci, effect, subtypes)
-    with threadpool_limits(1, "blas"):
-        visits = Parallel(-1, backend="threading", return_as="generator")(
-            delayed(_simulate)(anatomy, person, n_visits, space, stream)
-            for (_, person), stream in zip(people.iterrows(), rng.spawn(len(people)), strict=True)
-        )
-        imgs = [i for own in progress_bar(visits, "Simulating", len(people), progress) for i in own]
+    streams = rng.spawn(len(people))
+    visits = in_threads(
+        lambda row: _simulate(anatomy, people.iloc[row], n_visits, space, streams[row]),
+        range(len(people)),
+    )
+    imgs = [i for own in progress_bar(visits, "Simulating", len(people), progress) for i in own]
 
     table = people.loc[people.index.repeat(n_visits)].reset_index(drop=True)
     table.insert(1, "visit", [f"M{6 * visit:03d}" for visit in range(n_visits)] * len(people))

@@ -18,12 +18,14 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from ..classifiers.base import Priors, check_priors, encode_labels
 from ..classifiers.fdnn import N_COMPONENTS, FDNNClassifier
 from ..classifiers.recipe import make_recipe
+from ..cores import using_cores
 from ..imaging import PETMasker
 from ..imaging.masker import transform_scans
 from ..imaging.people import people_of
 from ..imaging.scans import ImageLike, Images, open_scans
 from ..imaging.synthetic import SYNTHETIC_MARK
 from ..imaging.tables.labels import severity
+from ..network import resolve_device
 from ..report import Report, render_scan
 from ..storage import check_not_input, read_archive, write_archive
 from . import model_file
@@ -125,7 +127,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         """
         masker, classifier = self._step(PETMasker()), self._step(FDNNClassifier())
         # Refuse bad settings and labels before any file is read.
-        make_recipe(classifier.get_params())
+        resolve_device(make_recipe(classifier.get_params()).device)
         classes, codes = encode_labels(np.ravel(y))
         check_priors(self.priors, classes)
         if self.positive is not None and self.positive not in classes.tolist():
@@ -136,8 +138,9 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         scans = open_scans(X, self.average_frames)
         check_consistent_length(scans, codes)
         groups = people_of(scans, codes) if groups is None else groups
-        arrays = masker.fit_transform(scans, y)
-        self.masker_, self.classifier_ = masker, classifier.fit(arrays, y, groups)
+        with using_cores(self.n_jobs):
+            arrays = masker.fit_transform(scans, y)
+            self.masker_, self.classifier_ = masker, classifier.fit(arrays, y, groups)
         self._screen = Screen.fit(arrays, self._mean)
         self._inputs = [file for scan in scans for file in scan.files]
         self.training_ = summarise_training(classifier, scans, codes, np.ravel(groups))

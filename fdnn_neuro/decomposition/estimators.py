@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_array, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
+from ..cores import using_cores
 from .svd import SOLVERS, principal_axes
 from .tensor import axis_factors, axis_scatters, moments_in_parallel, multiply_axes, resolve_ranks
 from .validation import FLOATS, validate_on_grid, validate_training
@@ -82,6 +83,7 @@ class FPCA(TransformerMixin, BaseEstimator):
         self.fit_transform(X)
         return self
 
+    @using_cores()
     def fit_transform(self, X: ArrayLike, y: None = None) -> np.ndarray:
         """Learn the eigenfunctions of ``X``, and return its (n, J) scores."""
         images = validate_training(self, X)

@@ -1,10 +1,14 @@
 """Principal axes of a matrix with one observation in each row."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import reduce
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
+
+from ..cores import in_threads
 
 SOLVERS = ("auto", "exact", "randomized")
 # Variance below this share of the largest is rounding error.
@@ -22,19 +26,19 @@ class PrincipalAxes(NamedTuple):
 
     def project(self, rows: np.ndarray) -> np.ndarray:
         """Return the coordinates of other observations."""
-        return sum(  # type: ignore[return-value]
-            block @ self.axes[:, columns].T for columns, block in _centred_blocks(rows, self.mean)
-        )
+        parts = _map_blocks(lambda columns, block: block @ self.axes[:, columns].T, rows, self.mean)
+        return reduce(iadd, parts)
 
 
 def centred_gram(
     rows: np.ndarray, mean: np.ndarray, others: np.ndarray | None = None
 ) -> np.ndarray:
     """Return double-precision inner products about ``mean``, among ``rows`` or with ``others``."""
-    gram = np.zeros((len(rows), len(rows if others is None else others)))
-    for columns, block in _centred_blocks(rows, mean):
-        gram += block @ (block if others is None else others[:, columns] - mean[columns]).T
-    return gram
+
+    def products(columns: slice, block: np.ndarray) -> np.ndarray:
+        return block @ (block if others is None else others[:, columns] - mean[columns]).T
+
+    return reduce(iadd, _map_blocks(products, rows, mean))
 
 
 def leading_eigenpairs(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -56,10 +60,8 @@ def principal_axes(rows: np.ndarray, count: int, solver: str, seed: int) -> Prin
         total = np.trace(gram)
         squares, left = leading_eigenpairs(gram, count)
         scores = left.T * np.sqrt(squares)
-        axes = np.empty((count, n_columns))
         left /= np.sqrt(np.where(squares > 0, squares, 1))[:, None]
-        for columns, block in _centred_blocks(rows, mean):
-            axes[:, columns] = left @ block
+        axes = np.hstack(list(_map_blocks(lambda _, block: left @ block, rows, mean)))
     else:
         centred = rows - mean
         total = np.vdot(centred, centred)
@@ -86,11 +88,19 @@ def _signs(vectors: np.ndarray) -> np.ndarray:
     return np.sign(vectors[np.arange(len(vectors)), peaks.argmax(axis=1)])
 
 
-def _centred_blocks(rows: np.ndarray, mean: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    """Yield ``rows - mean`` in double precision, in blocks of columns that fit the cache."""
+def _map_blocks(
+    function: Callable[[slice, np.ndarray], np.ndarray], rows: np.ndarray, mean: np.ndarray
+) -> Iterator[np.ndarray]:
+    """Yield ``function(columns, block)`` for blocks of ``rows - mean`` that fit the cache.
+
+    The blocks are in double precision.
+    """
     step = max(2048, _BLOCK_ELEMENTS // len(rows))
-    for start in range(0, rows.shape[1], step):
+
+    def apply(start: int) -> np.ndarray:
         columns = slice(start, start + step)
         block = rows[:, columns].astype(float)
         block -= mean[columns]
-        yield columns, block
+        return function(columns, block)
+
+    return in_threads(apply, range(0, rows.shape[1], step))

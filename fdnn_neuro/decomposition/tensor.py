@@ -5,18 +5,16 @@ points, so they get no factors and are their own cores.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from itertools import chain
 from math import prod
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
+from ..cores import in_threads
 from .svd import leading_eigenpairs, principal_axes
 
 DEFAULT_RANK = 20
-_ELEMENTS_AT_ONCE = 2**22
-_IMAGES_IN_FLIGHT = 64
+_ELEMENTS_AT_ONCE = 2**21
 
 
 def resolve_ranks(ranks: int | Sequence[int] | None, grid: tuple[int, ...]) -> tuple[int, ...]:
@@ -45,20 +43,15 @@ def axis_moments(image: np.ndarray) -> list[np.ndarray]:
 
 
 def moments_in_parallel(images: np.ndarray) -> Iterator[list[np.ndarray]]:
-    """Yield each image's ``axis_moments``. They are too small for BLAS to share among threads."""
-    if images.size <= _ELEMENTS_AT_ONCE:
-        yield from map(axis_moments, images)
-        return
-    controller = _thread_pools()
-    n_threads = max((pool["num_threads"] for pool in controller.info()), default=1)
-    with controller.limit(limits=1), ThreadPoolExecutor(n_threads) as threads:
-        for start in range(0, len(images), _IMAGES_IN_FLIGHT):
-            yield from threads.map(axis_moments, images[start : start + _IMAGES_IN_FLIGHT])
+    """Yield each image's ``axis_moments``."""
+    groups = in_threads(lambda group: list(map(axis_moments, group)), _in_groups(images))
+    return chain.from_iterable(groups)
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _in_groups(images: np.ndarray) -> list[np.ndarray]:
+    """Split images into groups that are each worth handing to a thread."""
+    step = max(1, _ELEMENTS_AT_ONCE // images[0].size)
+    return [images[start : start + step] for start in range(0, len(images), step)]
 
 
 def axis_scatters(
@@ -86,10 +79,8 @@ def multiply_axes(images: np.ndarray, factors: list[np.ndarray]) -> np.ndarray:
     """Apply one matrix along each grid axis of every image, and flatten the results."""
     if not factors:
         return images
-    step = max(1, _ELEMENTS_AT_ONCE // images[0].size)
-    if len(images) > step:
-        starts = range(0, len(images), step)
-        return np.concatenate([multiply_axes(images[i : i + step], factors) for i in starts])
+    if len(groups := _in_groups(images)) > 1:
+        return np.concatenate(list(in_threads(lambda own: multiply_axes(own, factors), groups)))
     *leading, last = (factor.astype(images.dtype) for factor in factors)
     stack = images
     for axis, factor in enumerate(leading, start=1):

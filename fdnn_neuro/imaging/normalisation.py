@@ -5,8 +5,8 @@ from functools import cache
 
 import nibabel as nib
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from ..cores import using_cores
 from ..registration import Fit, Target, Volume, fit_scan
 from .alignment import read_usable, register, warp
 from .cuts import Cuts
@@ -133,7 +133,7 @@ def register_to_mni(
     True
     """
     scan = open_scan(img, "the image", average_frames)
-    with threadpool_limits(1, "blas"):  # the products are too small to gain from threads
+    with using_cores():
         registration = Registration(scan, load_template(template).target, fit_scan)
     refuse(describe_faults([scan.name], [registration.alignment], MNI_CUTS))
     return registration

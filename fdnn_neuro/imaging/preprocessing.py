@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
-from threadpoolctl import threadpool_limits
 
+from ..cores import in_threads
 from .alignment import align
 from .faults import Alignment, describe_faults
 from .memory import Allocator
@@ -60,13 +59,13 @@ def read_volumes(
     allocator.check_room(shape)
     volumes = allocator.zeros(shape)
     support, _ = space.support, space.target  # the target is built here, and not by every thread
-    with threadpool_limits(1, "blas"):
-        outcomes = Parallel(n_jobs, backend="threading", return_as="generator")(
-            delayed(attempt)(_preprocess, scan, space, support, out)
-            for scan, out in zip(scans, volumes, strict=True)
-        )
-        title = "Registering" if space.register == "always" else "Reading scans"
-        results = settle(progress_bar(outcomes, title, len(scans), progress))
+
+    def read(row: int) -> tuple[float, Alignment] | ValueError:
+        return attempt(_preprocess, scans[row], space, support, volumes[row])
+
+    title = "Registering" if space.register == "always" else "Reading scans"
+    outcomes = in_threads(read, range(len(scans)), n_jobs)
+    results = settle(progress_bar(outcomes, title, len(scans), progress))
     references, alignments = zip(*results, strict=True)
     return Reading(volumes, np.array(references), list(alignments), space)
 

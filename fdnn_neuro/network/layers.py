@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from .devices import one_torch_thread
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -109,6 +111,7 @@ class Networks:
     architecture: Architecture
     parameters: np.ndarray
 
+    @one_torch_thread()
     def __call__(self, inputs: np.ndarray, gains: np.ndarray) -> np.ndarray:
         """Return f(x) by network and row, on the CPU in double precision.
 
@@ -116,6 +119,6 @@ class Networks:
         """
         parameters = torch.from_numpy(self.parameters.astype(float))
         layers = as_layers(parameters.split(self.architecture.sizes, dim=1), self.architecture)
-        layers.weights[0] = layers.weights[0] * torch.tensor(gains)[:, None]
+        layers.weights[0] = layers.weights[0] * torch.from_numpy(gains.astype(float))[:, None]
         columns = torch.from_numpy(inputs.T.astype(float)).expand(len(gains), -1, -1)
         return forward(layers, allocate_activations(layers, columns)).numpy()[:, 0]

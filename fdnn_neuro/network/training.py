@@ -4,10 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain, islice
 
 import numpy as np
 import torch
 
+from ..cores import in_threads
+from .devices import one_torch_thread, resolve_device
 from .layers import Architecture, Networks, allocate_activations, as_layers, backward, forward
 
 N_STEPS = 100
@@ -17,8 +20,8 @@ EPSILON = 1e-8
 
 # Rows are padded to a multiple of this, so that folds of nearly equal size share a batch.
 _ROW_BLOCK = 8
-# One batch fills about a core's cache for each CPU thread, or part of a GPU's free memory.
-_FLOATS_PER_THREAD = 2**20
+# One batch fills about a core's cache, or part of a GPU's free memory.
+_FLOATS_PER_CORE = 2**20
 _GPU_MEMORY_SHARE = 0.4
 
 
@@ -47,22 +50,14 @@ class TrainingJob:
     seeds: tuple[int, ...]
 
 
-def resolve_device(device: str) -> str:
-    """Return "cpu" or "cuda", or raise ValueError if networks cannot train on ``device``."""
-    if device not in ("auto", "cpu", "cuda"):
-        raise ValueError(f"device must be 'auto', 'cpu' or 'cuda', not {device!r}.")
-    if device == "cuda" and not torch.cuda.is_available():
-        raise ValueError("torch finds no CUDA device on this machine. Use device 'cpu'.")
-    return "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
-
-
 def _floats_per_batch(device: str) -> int:
     if device == "cpu":
-        return _FLOATS_PER_THREAD * torch.get_num_threads()
-    free_bytes, _ = torch.cuda.mem_get_info()
-    return max(_FLOATS_PER_THREAD, int(_GPU_MEMORY_SHARE * free_bytes / 4))
+        return _FLOATS_PER_CORE
+    free_bytes, _ = torch.cuda.mem_get_info(torch.device(device).index)
+    return max(_FLOATS_PER_CORE, int(_GPU_MEMORY_SHARE * free_bytes / 4))
 
 
+@one_torch_thread()
 def train_networks(
     jobs: Sequence[TrainingJob], *, n_steps: int = N_STEPS, device: str = "cpu"
 ) -> list[Networks]:
@@ -77,8 +72,8 @@ def train_networks(
         Any mix of architectures and numbers of rows.
     n_steps : int
         Steps for each network.
-    device : {"cpu", "cuda", "auto"}
-        Where to train.
+    device : str
+        Where to train: "cpu", "cuda", one GPU such as "cuda:1", or "auto".
 
     Returns
     -------
@@ -91,19 +86,28 @@ def train_networks(
         alike[job.architecture, -(-job.inputs.shape[1] // _ROW_BLOCK) * _ROW_BLOCK].append(job)
 
     budget = _floats_per_batch(device)
-    trained = {}
+    batches = []
     for (architecture, n_rows), group in alike.items():
         arrays = _join(group, n_rows)
         per_row = architecture.n_inputs + (architecture.depth + 1) * architecture.width
         floats = len(arrays[0]) * (n_rows * per_row + 5 * sum(architecture.sizes))
         n_batches = min(len(arrays[0]), -(-floats // budget))
-        batches = zip(*(torch.from_numpy(a).tensor_split(n_batches) for a in arrays), strict=True)
-        parameters = np.concatenate(
-            [_train_batch(architecture, n_steps, *(t.to(device) for t in b)) for b in batches]
-        )
-        ends = np.cumsum([len(job.seeds) for job in group])
-        for job, own in zip(group, np.split(parameters, ends[:-1]), strict=True):
-            trained[job] = Networks(architecture, own)
+        parts = zip(*(np.array_split(array, n_batches) for array in arrays), strict=True)
+        batches += [(architecture, part) for part in parts]
+
+    @one_torch_thread()
+    def train(batch: tuple[Architecture, tuple[np.ndarray, ...]]) -> np.ndarray:
+        architecture, arrays = batch
+        tensors = (torch.from_numpy(array).to(device) for array in arrays)
+        return _train_batch(architecture, n_steps, *tensors)
+
+    # The batches do not depend on the number of threads, so neither do the results.
+    rows = chain.from_iterable(list(in_threads(train, batches, -1 if device == "cpu" else 1)))
+    trained = {
+        job: Networks(job.architecture, np.array(list(islice(rows, len(job.seeds)))))
+        for group in alike.values()
+        for job in group
+    }
     return [trained[job] for job in jobs]
 
 

@@ -9,6 +9,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
+from ..cores import within_n_jobs
 from ..imaging import Cohort, PETMasker
 from ..imaging.cohort import require_cohort
 from ..imaging.faults import FAULTS
@@ -99,6 +100,7 @@ class RefusedCohortError(ValueError):
         self.check = check
 
 
+@within_n_jobs
 def check_cohort(cohort: Cohort, *, progress: bool = True, **preprocessing: Any) -> CohortCheck:
     """Read and register every scan, and look for those that are faulty, odd or there twice.
 

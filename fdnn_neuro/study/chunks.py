@@ -1,7 +1,7 @@
 """Network training as independent, seeded chunks, which can run anywhere and be resumed.
 
 A chunk holds FPCA scores and labels, never images. joblib sends it to the backend in use: by
-default this process, where torch takes every core.
+default this process, which trains on every core.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +16,7 @@ import numpy as np
 from ..classifiers.calibration import held_out_loss
 from ..classifiers.ensemble import Problem, fit_ensembles
 from ..classifiers.recipe import Recipe
-from ..network import resolve_device
+from ..network import one_torch_thread, resolve_device
 from ..storage import staged
 from .outcomes import Outcome
 
@@ -34,6 +34,13 @@ class Block(NamedTuple):
     labellings: np.ndarray
 
 
+def training_device(device: str) -> str:
+    """Return "cpu" or "cuda", as found where the chunks will run, which may be on a cluster."""
+    if device != "cpu":
+        (device,) = joblib.Parallel()([joblib.delayed(resolve_device)(device)])
+    return device.partition(":")[0]
+
+
 def network_outcomes(
     blocks: Sequence[Block], recipe: Recipe, cache: Path | None, advance: Callable[[int], object]
 ) -> list[Outcome]:
@@ -42,7 +49,7 @@ def network_outcomes(
     A finished chunk is kept in ``cache`` under a hash of all that went into it, so a changed
     input, setting or release can never find it.
     """
-    chunks = list(_divide(blocks, _ROWS_PER_CHUNK[resolve_device(recipe.device)]))
+    chunks = list(_divide(blocks, _ROWS_PER_CHUNK[training_device(recipe.device)]))
     results: dict[int, np.ndarray] = {}
     files = {}
     if cache:
@@ -70,6 +77,7 @@ def network_outcomes(
     return [Outcome.of_log_odds(table[:, 1:], table[0, 0]) for table in tables]
 
 
+@one_torch_thread()
 def fit_chunk(blocks: Sequence[Block], recipe: Recipe) -> np.ndarray:
     """Return each classifier's inner loss and then its test log odds, end to end."""
     cases = [

@@ -1,7 +1,4 @@
-"""Held-out decisions of every model, for every view, fold and labelling.
-
-Work runs in two phases, numpy and then torch, because their thread pools slow each other down.
-"""
+"""Held-out decisions of every model, for every view, fold and labelling."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,15 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from sklearn.base import BaseEstimator
-from threadpoolctl import threadpool_limits
 
 from ..classifiers.calibration import held_out_loss
 from ..classifiers.recipe import Recipe
 from ..classifiers.ridge import ridge_decisions
 from ..classifiers.scaling import ScoreScaler
 from ..classifiers.splits import number_people
+from ..cores import in_threads
 from ..decomposition import scores_by_fold
 from ..imaging.gaps import Repair, find_gaps, fit_repair
 from ..imaging.memory import Allocator
@@ -88,18 +84,11 @@ class CrossValidation:
     permute_models: bool
     cache: Path | None
 
-    def run(
-        self, views: list[View], n_jobs: int | None, advance: Callable[[int], object]
-    ) -> Iterator[ViewOutcomes]:
+    def run(self, views: list[View], advance: Callable[[int], object]) -> Iterator[ViewOutcomes]:
         """Yield each view's outcomes, telling ``advance`` how many classifiers have been fitted."""
-        with parallel_config(backend="threading"):  # this machine's cores, not a cluster's
-            n_threads = effective_n_jobs(n_jobs)
         without_images = self._covariates_only()
         for wave in cut_in_waves(self.volumes, views, self.allocator):
-            with threadpool_limits(max(1, n_threads // len(wave)), "blas"):
-                prepared = Parallel(min(n_threads, len(wave)), backend="threading")(
-                    delayed(self._prepare)(view, images) for view, images in wave
-                )
+            prepared = list(in_threads(lambda cut: self._prepare(*cut), wave))
             blocks = [block for own, _ in prepared for block in own]
             networks = iter(network_outcomes(blocks, self.recipe, self.cache, advance))
             for own, others in prepared:

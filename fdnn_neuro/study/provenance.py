@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from ..classifiers.recipe import Recipe
+from ..cores import in_threads
 from ..imaging import Cohort, PETMasker
 from ..imaging.atlas import Atlas
 from ..imaging.masks import keyword_of
@@ -30,14 +30,13 @@ def describe_run(
     seed: int,
     design: dict[str, Any],
     atlas: Atlas | None,
-    n_jobs: int | None,
 ) -> dict[str, Any]:
     """Return the content of ``run.json``."""
     mask, mask_files = _region(masker.mask, "mask")
     reference, reference_files = _region(masker.reference, "reference")
     templates = [] if masker.template is None else [open_scan(masker.template, "template image")]
     files = scans + mask_files + reference_files + templates + ([atlas.scan] if atlas else [])
-    checksums = Parallel(n_jobs, backend="threading")(delayed(Scan.checksum)(s) for s in files)
+    checksums = in_threads(Scan.checksum, files)
     inputs = [
         {"name": _absolute(scan.name), "sha256": checksum}
         for scan, checksum in zip(files, checksums, strict=True)

@@ -15,6 +15,7 @@ from ..classifiers import FDNNClassifier
 from ..classifiers.base import encode_labels
 from ..classifiers.recipe import make_recipe
 from ..classifiers.splits import number_people
+from ..cores import within_n_jobs
 from ..imaging import Cohort, PETMasker
 from ..imaging.atlas import Atlas, load_atlas
 from ..imaging.gaps import complete_in_place
@@ -26,6 +27,7 @@ from ..imaging.space import Space
 from ..imaging.synthetic import SYNTHETIC_MARK
 from ..imaging.views import View, resolve_views
 from .checks import check_reading, enforce
+from .chunks import training_device
 from .covariates import choose_covariates, varying_covariates
 from .crossvalidation import CrossValidation, ViewOutcomes, fit_repairs
 from .evidence import cohort_maps, evidence_maps, evidence_tables
@@ -39,6 +41,7 @@ DEFAULT_PERMUTATIONS = 99
 MAX_PERMUTATIONS = 100_000
 
 
+@within_n_jobs
 def run_study(
     cohort: Cohort,
     views: str | Iterable[str] | None = None,
@@ -102,8 +105,8 @@ def run_study(
         Keep finished training here, so that the same call resumes after an interruption. Delete
         it when you are done. The mapped file goes here too.
     n_jobs : int, default=-1
-        Threads for reading, registration and FPCA; -1 is one for each core. Training uses torch's
-        threads, or the backend of an enclosing ``joblib.parallel_config``, such as Dask.
+        Threads; -1 is one for each core that the process may use. Training takes no more than
+        torch is allowed, or goes to the backend of an enclosing ``joblib.parallel_config``.
     random_state : int, RandomState or None, default=0
         Seeds the default splits, the permutations and the networks. An ``FDNNDecoder`` with
         the same integer, fitted on a fold, gives that fold's decisions.
@@ -122,6 +125,7 @@ def run_study(
         seed = check_random_state(random_state).randint(2**31 - 1)
     classifier = FDNNClassifier(selection=selection, device=device, random_state=seed)
     recipe = make_recipe(classifier.get_params())
+    training_device(recipe.device)  # refuses a GPU that is not there
     added, permute_added = resolve_models(models, seed), n_permutations is not None
     cache = None if cache_dir is None else Path(cache_dir)
     allocator = Allocator(memory_budget, cache)
@@ -170,7 +174,7 @@ def run_study(
         permute_models=permute_added,
         cache=cache,
     )
-    outcomes = _cross_validate(validation, chosen, tested, n_jobs, progress)
+    outcomes = _cross_validate(validation, chosen, tested, progress)
     scorer = Scorer(cohort, people, labellings, folds)
 
     maps = cohort_maps(cohort, volumes, people, space)
@@ -197,7 +201,7 @@ def run_study(
         folds=folds,
         maps={name: space.grid.to_image(values, description) for name, values in maps.items()},
         check=check,
-        run=describe_run(cohort, scans, space, masker, recipe, seed, design, regions, n_jobs),
+        run=describe_run(cohort, scans, space, masker, recipe, seed, design, regions),
     )
 
 
@@ -219,11 +223,7 @@ def _plan_tests(views: list[View], n_permutations: int | None) -> tuple[list[Vie
 
 
 def _cross_validate(
-    validation: CrossValidation,
-    views: list[View],
-    tested: list[View],
-    n_jobs: int | None,
-    progress: bool,
+    validation: CrossValidation, views: list[View], tested: list[View], progress: bool
 ) -> dict[View, ViewOutcomes]:
     unshuffled = replace(validation, labellings=validation.labellings[:1])
     plans = [(unshuffled, [view for view in views if view not in tested]), (validation, tested)]
@@ -231,5 +231,5 @@ def _cross_validate(
     outcomes: dict[View, ViewOutcomes] = {}
     with progress_bar(None, "Training", total, progress) as bar:
         for plan, own in plans:
-            outcomes |= dict(zip(own, plan.run(own, n_jobs, bar.update), strict=True))
+            outcomes |= dict(zip(own, plan.run(own, bar.update), strict=True))
     return {view: outcomes[view] for view in views}

@@ -91,8 +91,12 @@ def test_unknown_or_absent_device_is_refused(monkeypatch):
         train_networks([make_job()], device="cuda")
     assert resolve_device("auto") == "cpu"
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    assert [resolve_device(name) for name in ("auto", "cpu")] == ["cuda", "cpu"]
-    with pytest.raises(ValueError, match="'cpu' or 'cuda'"):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    asked = ("auto", "cpu", "cuda:1", torch.device("cuda", 0))
+    assert list(map(resolve_device, asked)) == ["cuda", "cpu", "cuda:1", "cuda:0"]
+    with pytest.raises(ValueError, match="last here is 'cuda:1'"):
+        resolve_device("cuda:2")
+    with pytest.raises(ValueError, match="must be 'auto', 'cpu', 'cuda'"):
         train_networks([make_job()], device="gpu")
 
 

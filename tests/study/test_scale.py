@@ -109,6 +109,17 @@ def test_a_dask_cluster_gives_the_local_result_even_if_a_worker_dies(
             assert_same(run_study(cohort, **PLAN), local)
         assert (tmp_path / "died").exists()
 
+        def as_if_on_a_gpu(blocks, recipe):
+            assert os.getpid() != parent and recipe.device == "cuda:1"
+            return chunks.fit_chunk(blocks, replace(recipe, device="cpu"))
+
+        with monkeypatch.context() as patch, joblib.parallel_config(backend="dask"):
+            # The workers have a GPU, and this process has none.
+            patch.setattr(chunks, "resolve_device", lambda d: d if os.getpid() != parent else 1 / 0)
+            patch.setattr(chunks, "fit_chunk", as_if_on_a_gpu)
+            patch.setitem(chunks._ROWS_PER_CHUNK, "cuda", 110)
+            assert_same(run_study(cohort, **PLAN, device="cuda:1"), local)
+
         table = make_pet_cohort(8, 6, voxel_size=10, output_dir=tmp_path / "scans").source
         for name, extra in {
             "here": [],

@@ -5,7 +5,7 @@ from typing import Any
 
 # Names load on first use, so that importing the package does not import torch.
 _HOMES = {
-    "Cohort": "imaging",
+    "Cohort": "cohort",
     "CohortCheck": "study",
     "FDNNClassifier": "classifiers",
     "FDNNDecoder": "decoder",
@@ -15,7 +15,7 @@ _HOMES = {
     "Study": "study",
     "TensorFPCA": "decomposition",
     "check_cohort": "study",
-    "load_cohort": "imaging",
+    "load_cohort": "cohort",
     "load_model": "decoder",
     "load_study": "study",
     "register_to_mni": "imaging",

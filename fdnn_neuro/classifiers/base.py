@@ -18,6 +18,9 @@ from .splits import number_people
 
 Priors = Mapping[Any, float] | ArrayLike | None
 
+_MOST_ARBITRARY_CODES = 5
+_FEWEST_IN_A_CODED_CLASS = 3
+
 
 class GridClassifier(ClassifierMixin, BaseEstimator, ABC):
     """A classifier of ``(n, *grid)`` arrays that scores each class, the highest winning."""
@@ -104,11 +107,28 @@ class LikelihoodClassifier(GridClassifier):
 
 def encode_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the sorted classes, and each label's place among them."""
+    if _are_measurements(labels):
+        raise ValueError(
+            "The labels are continuous measurements, not classes. Cut them into classes first, as "
+            'in pandas.cut(scores, [0, 23, 30], labels=["impaired", "normal"]).'
+        )
     check_classification_targets(labels)
     classes, codes = np.unique(labels, return_inverse=True)
     if len(classes) == 1:
         raise ValueError(f"The labels hold one class, {classes[0]}; at least two are needed.")
     return classes, codes
+
+
+def _are_measurements(labels: np.ndarray) -> bool:
+    """Whether labels are numbers such as test scores, and not codes that count the classes."""
+    counts = pd.Series(labels).value_counts()
+    numbers = pd.to_numeric(counts.index.to_series().astype(object), errors="coerce").astype(float)
+    if not np.isfinite(numbers).all():
+        return False
+    if len(numbers) <= _MOST_ARBITRARY_CODES:
+        return labels.dtype.kind == "f" and bool((numbers % 1).any())
+    is_counted = numbers.min() in (0, 1) and (np.diff(np.sort(numbers)) == 1).all()
+    return not is_counted or counts.min() < _FEWEST_IN_A_CODED_CLASS
 
 
 def check_priors(priors: Priors, classes: np.ndarray) -> np.ndarray:

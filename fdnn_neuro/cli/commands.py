@@ -18,9 +18,12 @@ from .options import (
 )
 
 if TYPE_CHECKING:
-    from ..imaging import Cohort
+    from ..cohort import Cohort
 
-_TABLE_OPTIONS = "table images label classes columns tracer level visit pattern scans drop_changed"
+_TABLE_OPTIONS = (
+    "table images label classes columns tracer level visit pattern scans drop_changed max_gap "
+    "allow_mixed"
+)
 
 
 class _Commands(click.Group):
@@ -68,7 +71,7 @@ def demo(**options: Any) -> None:
     """Study a synthetic cohort of 79 AD and 45 EMCI scans."""
     from ..datasets import make_pet_cohort
 
-    _run(make_pet_cohort(progress=True), **options)
+    _run(_announced(make_pet_cohort(progress=True)), **options)
 
 
 @main.command()
@@ -106,9 +109,7 @@ def check(out: Path | None, **options: Any) -> None:
 @study_options
 def study(**options: Any) -> None:
     """Cross-validate the cohort in TABLE, and write the report."""
-    cohort = _load(options)
-    click.echo(f"{str(cohort).strip('<>')}. Positive class: {cohort.classes[1]}.")
-    _run(cohort, **options)
+    _run(_load(options), **options)
 
 
 @main.command()
@@ -135,7 +136,7 @@ def fit(out: Path, **options: Any) -> None:
 
     cohort = _load(options)
     fit_and_save(cohort, out, **options)
-    click.echo(f"{str(cohort).strip('<>')}.\nModel: {out}")
+    click.echo(f"Prior probability of {cohort.classes[1]}: {options['prior']:g}.\nModel: {out}")
 
 
 @main.command()
@@ -145,7 +146,7 @@ def fit(out: Path, **options: Any) -> None:
 @folder_option("Folder for predictions.tsv and a page for each scan.")
 def predict(model: Path, images: tuple[str, ...], average_frames: bool, out: Path) -> None:
     """Classify each IMAGE, a file or a DICOM series, with MODEL. For research use only."""
-    from .workflows import predict_and_save
+    from .predicting import predict_and_save
 
     for row in predict_and_save(model, images, out, average_frames).itertuples():
         result = f"{row.predicted}; probability of {row.probability_of} {row.probability:.2f}"
@@ -155,9 +156,17 @@ def predict(model: Path, images: tuple[str, ...], average_frames: bool, out: Pat
 
 def _load(options: dict[str, Any]) -> "Cohort":
     """Load the cohort, taking the options that concern the table out of ``options``."""
-    from ..imaging import load_cohort
+    from ..cohort import load_cohort
 
-    return load_cohort(**{name: options.pop(name) for name in _TABLE_OPTIONS.split()})
+    return _announced(load_cohort(**{name: options.pop(name) for name in _TABLE_OPTIONS.split()}))
+
+
+def _announced(cohort: "Cohort") -> "Cohort":
+    """Print a cohort's classes and the rows left out, before any long work begins."""
+    from ..cohort.container import summarise
+
+    click.echo(summarise(cohort))
+    return cohort
 
 
 def _run(cohort: "Cohort", out: Path, **options: Any) -> None:

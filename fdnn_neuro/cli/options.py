@@ -37,7 +37,12 @@ input_options = _options(
     click.argument("table", type=click.Path(path_type=Path)),
     click.option("--images", metavar="DIR", help="Folder of images.  [default: the table's]"),
     click.option("--label", metavar="COLUMN", help="Column of labels."),
-    click.option("--classes", nargs=2, metavar="NEGATIVE POSITIVE", help="Labels to compare."),
+    click.option(
+        "--classes",
+        nargs=2,
+        metavar="NEGATIVE POSITIVE",
+        help="Labels to compare, healthier first.",
+    ),
     click.option(
         "--column",
         "columns",
@@ -57,6 +62,14 @@ input_options = _options(
         help="Which of each person's scans to keep.",
     ),
     click.option("--drop-changed", is_flag=True, help="Leave out people whose label changes."),
+    click.option(
+        "--max-gap",
+        type=float,
+        default=180,
+        metavar="DAYS",
+        help="Most days between a scan and its diagnosis.",
+    ),
+    click.option("--allow-mixed", is_flag=True, help="Accept differently processed scans."),
     click.option("--mask", default="mni", metavar="mni|all|FILE", help="Voxels to analyse."),
     click.option(
         "--reference",

@@ -1,7 +1,6 @@
 """What ``register`` does with files: find the scans, name the outputs, and write them."""
 
 import os
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,24 +10,25 @@ import numpy as np
 import pandas as pd
 from isal import igzip
 
+from ..cohort.search import find_images
 from ..cores import in_threads
 from ..imaging import Registration
 from ..imaging.faults import FAULTS, Alignment, describe_faults
-from ..imaging.filenames import adni_image_id, extension, stem
+from ..imaging.filenames import PICTURE_SUFFIXES, extension, stem
 from ..imaging.keeping import cache_folder, fit_once
 from ..imaging.normalisation import MNI_CUTS
 from ..imaging.progress import progress_bar
-from ..imaging.scanner import Acquisition, describe
-from ..imaging.scans import PICTURE_SUFFIXES, open_scan
-from ..imaging.tables.search import find_images
+from ..imaging.scanner import describe
+from ..imaging.scans import open_scan
 from ..imaging.templates import load_template
 from ..registration import Target
 from ..report import render_registrations
 from ..report.document import check_replaceable
-from ..storage import check_not_input, staged, write_table
+from ..storage import check_not_input, exclusive, staged_together, write_table
+from .naming import name_scans
 
 PAGE, TABLE = "registration.html", "registration.tsv"
-_COLUMNS = ["image", "output", "quality", "coverage", "flags", *Acquisition._fields]
+_COLUMNS = ["image", "output", "quality", "coverage", "flags", "tracer", "scanner", "date"]
 
 
 def register_and_save(
@@ -39,13 +39,20 @@ def register_and_save(
     The table keeps the rows of earlier calls for other scans.
     """
     paths = _find_scans(given, folder)
+    with exclusive(folder):
+        return _register_all(paths, folder, template, average_frames)
+
+
+def _register_all(
+    paths: list[Path], folder: Path, template: str | None, average_frames: bool
+) -> tuple[int, list[str]]:
     earlier = _earlier_rows(folder / TABLE)
     written = earlier[earlier["output"].str.endswith(".nii.gz")]
     sources = dict(zip(written["output"], map(Path, written["image"]), strict=True))
     kept = {path: output for output, path in sources.items()}
     names = [
         stem(Path(kept[path])) if path in kept else name
-        for path, name in zip(paths, _name_scans(paths), strict=True)
+        for path, name in zip(paths, _distinct_names(paths), strict=True)
     ]
     outputs = [f"{name}.nii.gz" for name in names]
     check_replaceable(folder / PAGE)
@@ -58,7 +65,8 @@ def register_and_save(
             )
 
     target = load_template(template).target
-    with staged(folder) as staging:
+    obsolete: list[str] = []
+    with staged_together(folder, obsolete) as staging:
         work = in_threads(
             lambda row: _register(paths[row], staging / outputs[row], target, average_frames),
             range(len(paths)),
@@ -72,9 +80,9 @@ def register_and_save(
         pictures = np.array([blank if own.picture is None else own.picture for own in alignments])
         page = render_registrations(scans, pictures, outline, scans["synthetic"].any())
         page.save_as_html(staging / PAGE)
-    for path, output, flags in zip(paths, outputs, scans["flags"], strict=True):
-        if flags and sources.get(output) == path:  # an earlier result that no longer holds
-            (folder / output).unlink(missing_ok=True)
+        for path, output, flags in zip(paths, outputs, scans["flags"], strict=True):
+            if flags and sources.get(output) == path:  # an earlier result that no longer holds
+                obsolete.append(output)
     click.echo(f"The work is kept in {cache_folder()}")
     problems = [*filter(None, scans["error"]), *describe_faults(table["image"], alignments, None)]
     return int((scans["flags"] == "").sum()), problems
@@ -85,7 +93,7 @@ def _register(path: Path, output: Path, target: Target, average_frames: bool) ->
     row = {"image": str(path), "output": None, "error": "", "synthetic": False}
     try:
         scan = open_scan(path, "", average_frames)
-        registration = Registration(scan, target, fit_once)
+        acquisition, registration = scan.acquisition, Registration(scan, target, fit_once)
     except ValueError as error:
         refusal = {"error": str(error), "flags": str(error).removeprefix(f"{path}: ")}
         return row | refusal | {"quality": np.nan, "alignment": Alignment()}
@@ -98,7 +106,7 @@ def _register(path: Path, output: Path, target: Target, average_frames: bool) ->
         "flags": FAULTS[fault][0] if fault else "",
         "alignment": registration.alignment,
         "synthetic": scan.is_synthetic,
-        **scan.acquisition._asdict(),
+        **acquisition._asdict(),
     }
 
 
@@ -127,25 +135,13 @@ def _find_scans(given: Sequence[str], out: Path) -> list[Path]:
     return list(dict.fromkeys(paths))
 
 
-def _name_scans(paths: list[Path]) -> list[str]:
-    """Name each scan as its file or folder is, after as many parent folders as tell it apart."""
-    # A series' own folder is often just "PET", so its name starts with the folder above.
-    depths = [int(path.is_dir() and not adni_image_id(path)) for path in paths]
-    while True:
-        names = [
-            "_".join([*path.parts[1:-1][len(path.parts) - 2 - depth :], stem(path)]).lstrip("-=+@")
-            for path, depth in zip(paths, depths, strict=True)
-        ]
-        counts = Counter(name.casefold() for name in names)
-        clashing = [row for row, name in enumerate(names) if counts[name.casefold()] > 1]
-        deeper = [row for row in clashing if depths[row] < len(paths[row].parts) - 2]
-        if not clashing:
-            return names
-        if not deeper:
-            listed = " and ".join(str(paths[row]) for row in clashing[:2])
-            raise ValueError(f"{listed} would get one name. Give only one of them.")
-        for row in deeper:
-            depths[row] += 1
+def _distinct_names(paths: list[Path]) -> list[str]:
+    names = name_scans(paths)
+    owners: dict[str, Path] = {}
+    for path, name in zip(paths, names, strict=True):
+        if (other := owners.setdefault(name.casefold(), path)) != path:
+            raise ValueError(f"{other} and {path} would get one name. Give only one of them.")
+    return names
 
 
 def _earlier_rows(path: Path) -> pd.DataFrame:

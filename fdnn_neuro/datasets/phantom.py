@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state, check_scalar
 
+from ..cohort import Cohort
+from ..cohort.people import with_subject
 from ..cores import in_threads
-from ..imaging import Cohort
 from ..imaging.geometry import Grid
-from ..imaging.people import with_subject
 from ..imaging.progress import progress_bar
 from ..imaging.synthetic import SYNTHETIC_MARK
 from .anatomy import WHITE_MATTER_UPTAKE, Anatomy, blur, load_anatomy, smooth_noise

@@ -18,18 +18,19 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from ..classifiers.base import Priors, check_priors, encode_labels
 from ..classifiers.fdnn import N_COMPONENTS, FDNNClassifier
 from ..classifiers.recipe import make_recipe
+from ..cohort.diagnoses import order_classes
+from ..cohort.people import people_of
 from ..cores import using_cores
 from ..imaging import PETMasker
 from ..imaging.masker import transform_scans
-from ..imaging.people import people_of
 from ..imaging.scans import ImageLike, Images, open_scans
 from ..imaging.synthetic import SYNTHETIC_MARK
-from ..imaging.tables.labels import severity
 from ..network import resolve_device
 from ..report import Report, render_scan
 from ..storage import check_not_input, read_archive, write_archive
 from . import model_file
 from .explanation import summarise_training, weigh_evidence
+from .model_limits import check_content
 from .screening import Screen, tracer_flags
 
 _FEWEST_TO_SAVE = 3
@@ -52,7 +53,8 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         As in :class:`FDNNClassifier`. New ``priors`` apply at once, without another ``fit``.
     positive : label, optional
         Of two classes, the one whose probability :meth:`assess` and the reports give. By default
-        the iller, such as "AD" beside "EMCI".
+        the more severe diagnosis, such as AD over EMCI. If the labels do not say which that is,
+        they give the probability of the predicted class.
 
     Attributes
     ----------
@@ -186,8 +188,8 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         Returns
         -------
         DataFrame
-            ``image``, ``predicted``, ``probability``, ``probability_of`` (the positive class; of
-            more than two, the predicted) and ``flag``, which says why a scan has no label.
+            ``image``, ``predicted``, ``probability``, ``probability_of`` (the positive class; if
+            there is none, the predicted) and ``flag``, which says why a scan has no label.
         """
         scans = open_scans(X, self.average_frames)
         arrays, flags = self._read(scans, warn=False)
@@ -266,7 +268,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def _restore(cls, content: dict[str, Any]) -> Self:
-        content = model_file.migrate(content)
+        check_content(content := model_file.migrate(content))
         decoder, saved = cls(**content["parameters"]), content["preprocessing"]
         decoder.masker_ = model_file.restore_masker(decoder._step(PETMasker()), saved)
         for name in ("mask", "reference", "template"):
@@ -277,7 +279,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         decoder.classifier_ = model_file.restore_classifier(classifier, content["classifier"])
         decoder._screen, decoder._inputs = Screen(**content["screen"]), []
         decoder.training_ = content["training"]
-        decoder.classifier_.predict(decoder._mean[None])  # fails now if the parts do not fit
+        decoder._under_priors.predict(decoder._mean[None])  # fails now if the parts do not fit
         return decoder
 
     def _step(self, step: Step) -> Step:
@@ -312,8 +314,12 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
     def _reported_classes(self, predicted: np.ndarray) -> np.ndarray:
         """Return the class whose probability is reported for each prediction, as its number."""
         names = self.classes_.tolist()
-        positive = max(names, key=severity) if self.positive is None else self.positive
-        return np.full_like(predicted, names.index(positive)) if len(names) == 2 else predicted
+        if len(names) > 2:
+            return predicted
+        if self.positive is not None:
+            return np.full_like(predicted, names.index(self.positive))
+        ordered = order_classes(names)
+        return np.full_like(predicted, names.index(ordered[1])) if ordered else predicted
 
     def _assess(
         self, probabilities: np.ndarray, flags: np.ndarray, names: list[str]

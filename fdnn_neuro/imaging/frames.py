@@ -1,7 +1,5 @@
-"""The frames of one scan: their times, their realignment and their average."""
+"""The frames of one scan: their realignment and their average."""
 
-import json
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -70,21 +68,3 @@ def realign(values: np.ndarray, grid: Grid, timing: Timing, must_match: bool) ->
         for frame, own in zip(frames, motions, strict=True)
     ]
     return Frames(volumes, timing.weights)
-
-
-def sidecar_timing(name: str, n_frames: int) -> Timing | None:
-    """Return the times in the BIDS sidecar of the file ``name``, or None if it states none."""
-    sidecar = Path(name.removesuffix(".gz")).with_suffix(".json")
-    try:
-        about = json.loads(sidecar.read_bytes()) if sidecar.is_file() else {}
-        if "FrameDuration" not in about:
-            return None
-        durations = np.array(about["FrameDuration"], float)
-        start = np.array(about.get("FrameTimesStart", np.nan), float).min()
-        injection = about.get("InjectionStart")
-        delay = start - (injection if isinstance(injection, int | float) else 0)
-    except (ValueError, TypeError, AttributeError) as error:
-        raise ValueError(f"{sidecar}: is not a valid sidecar ({error}). Correct it.") from None
-    if durations.shape != (n_frames,) or not np.all(durations > 0):
-        raise ValueError(f"{sidecar}: FrameDuration needs {n_frames} positive numbers. Correct it.")
-    return Timing(durations, float(delay))

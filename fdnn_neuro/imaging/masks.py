@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .geometry import Grid
+from .levels import are_grades, read_levels
 from .mni import load_brain_mask
 from .resampling import resample_nearest
 from .scans import ImageLike, open_scan
@@ -53,7 +54,7 @@ def make_reference(reference: ImageLike | None, mask: np.ndarray, grid: Grid) ->
 def _load_region(image: Any, grid: Grid, role: str) -> np.ndarray:
     try:
         scan = open_scan(image, "the image")
-        values = np.nan_to_num(scan.read())
+        values, is_whole = read_levels(scan)
     except ValueError as error:
         keywords = ", ".join(map(repr, _KEYWORDS[role]))
         raise ValueError(f"The {role} must be {keywords} or an image. {error}") from error
@@ -63,8 +64,8 @@ def _load_region(image: Any, grid: Grid, role: str) -> np.ndarray:
             "Save both in the same way."
         )
     # Probabilities and interpolated masks are cut at one half; labels all count.
-    is_graded = not np.array_equal(values, values.round())
-    inside = values >= values.max() / 2 if is_graded else values > 0
+    is_graded = not is_whole or are_grades(values)
+    inside = (values > 0) & (values >= is_graded * values.max() / 2)
     region = resample_nearest(inside.astype(np.uint8), scan.grid, grid).astype(bool)
     if not region.any():
         raise ValueError(

@@ -13,6 +13,10 @@ UNLIKE_RATIO = 1.8
 UNLIKE_DEVIATIONS = 5
 # Two people's scans are too alike at this share of the first decile of strangers' distances.
 ALIKE_SHARE = 0.3
+# So are a few scans whose distances from each other are that share of those from any other scan.
+# Where the table may not name people, the share is this, since registration moves repeats apart.
+LOOSELY_ALIKE_SHARE = 0.5
+_MOST_USUAL_REPEATS = 11
 ALIKE_FLAG = "perhaps the same person as"
 
 _SAMPLED_VOXELS = 30_000
@@ -22,7 +26,7 @@ _LEAST_USUAL_LIKENESS = 0.5
 
 
 def measure_scans(
-    volumes: np.ndarray, subjects: np.ndarray, space: Space
+    volumes: np.ndarray, subjects: np.ndarray, space: Space, are_people_known: bool = True
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Measure each scan, and compare every pair. No label is used.
 
@@ -54,7 +58,11 @@ def measure_scans(
         }
     )
     filled = np.where(np.isnan(sample), typical, sample)
-    return scans, _alike_pairs(filled, volumes, subjects, space.mask, bool(has_anatomy))
+    gram = filled @ filled.T / filled.shape[1]
+    distances = gram.diagonal()[:, None] + gram.diagonal() - 2 * gram
+    strangers = subjects[:, None] != subjects
+    is_close = has_anatomy & _are_close(np.where(strangers, distances, np.inf), are_people_known)
+    return scans, _alike_pairs(distances, is_close, strangers, volumes, space.mask)
 
 
 def unlike_limit(distances: np.ndarray) -> float:
@@ -64,21 +72,29 @@ def unlike_limit(distances: np.ndarray) -> float:
     return float(np.exp(np.median(logs) + max(np.log(UNLIKE_RATIO), UNLIKE_DEVIATIONS * spread)))
 
 
+def _are_close(distances: np.ndarray, are_people_known: bool) -> np.ndarray:
+    """Mark the pairs that are too alike to be two people. One subject's pairs are infinite here."""
+    finite = distances[np.isfinite(distances)]
+    is_close = distances < ALIKE_SHARE * (np.quantile(finite, 0.1) if len(finite) else 0)
+    # With few people and many visits that decile is itself a repeat, so look for a jump instead.
+    nearest = np.sort(distances, axis=1)[:, : len(distances) // 4 + 1]
+    shares = np.full(nearest.shape[1] - 1, ALIKE_SHARE)
+    if not are_people_known:
+        shares[:_MOST_USUAL_REPEATS] = LOOSELY_ALIKE_SHARE
+    is_jump = (nearest[:, :-1] < shares * nearest[:, 1:]) & np.isfinite(nearest[:, 1:])
+    limits = nearest[:, :-1].max(axis=1, where=is_jump, initial=-np.inf)
+    return is_close | (distances <= np.minimum(limits, limits[:, None]))
+
+
 def _alike_pairs(
-    sample: np.ndarray,
+    distances: np.ndarray,
+    is_close: np.ndarray,
+    strangers: np.ndarray,
     volumes: np.ndarray,
-    subjects: np.ndarray,
     mask: np.ndarray,
-    has_anatomy: bool,
 ) -> pd.DataFrame:
-    gram = sample @ sample.T / sample.shape[1]
-    distances = gram.diagonal()[:, None] + gram.diagonal() - 2 * gram
-    strangers = subjects[:, None] != subjects
-    near = np.quantile(distances[strangers], 0.1) if strangers.any() else np.inf
     nearest = np.median(distances.min(axis=1, where=strangers, initial=np.inf))
     rounding = np.clip(1e-3 * nearest, 1e-12, 1e-4)  # a copy in 8 bits moves less than this
-    is_close = has_anatomy & strangers & (distances < ALIKE_SHARE * near)
-
     pairs, copies = [], set()
     for first, second in np.argwhere(np.triu(is_close | (distances <= rounding), 1)):
         if first in copies:  # its original has been paired with the same scans

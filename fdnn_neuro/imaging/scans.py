@@ -15,13 +15,18 @@ from nibabel.spatialimages import SpatialImage
 from PIL import Image
 
 from ..registration import Volume
-from .frames import Frames, realign, sidecar_timing
+from ..storage import is_present
+from .filenames import PICTURE_SUFFIXES
+from .frames import Frames, realign
 from .geometry import Grid
+from .headers import acquisition_of_image
+from .minc import open_dynamic_minc
 from .position import locate
 from .problems import attempt, naming, settle
 from .progress import progress_bar
 from .scanner import Acquisition, Recording, Timing, is_from_scanner, open_recording
 from .scanner.recording import LATE_MINUTES
+from .sidecars import sidecar_timing
 from .synthetic import SYNTHETIC_MARK
 
 ImageLike = str | os.PathLike | SpatialImage | np.ndarray
@@ -29,8 +34,8 @@ Images = ImageLike | Iterable[Any]
 
 MAX_VOXELS = 512**3
 MAX_VALUES = 2**30
-
-PICTURE_SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg")
+# The fourth axis of these formats is always time.
+_DYNAMIC_FORMATS = (nib.ecat.EcatImage, nib.Minc1Image)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +73,10 @@ class Scan:
 
     @property
     def acquisition(self) -> Acquisition:
-        """What the scanner's headers say; nothing for other formats."""
-        return self.source.acquisition if isinstance(self.source, Recording) else Acquisition()
+        """What the scan's headers and sidecars say of how it was made."""
+        if isinstance(self.source, Recording):
+            return self.source.acquisition
+        return acquisition_of_image(self.source, _file_of(self.source))
 
     def read(self) -> np.ndarray:
         """Return float32 values of shape ``grid.shape``, which the caller must not change."""
@@ -139,6 +146,8 @@ def open_scan(img: ImageLike, name: str, average_frames: bool = False) -> Scan:
         source = open_recording(Path(img.get_filename() or ""))
     elif not isinstance(img, SpatialImage | np.ndarray):
         raise ValueError(f"{name}: is a {type(img).__name__}. Give a path or a nibabel image.")
+    if isinstance(source, nib.Minc1Image) and len(source.shape) == 4:
+        source = open_dynamic_minc(source)
     with naming(name):
         shape, dtype = _shape_and_type(source)
     if dtype.kind not in "biuf":
@@ -156,7 +165,7 @@ def _timing(source: Any, name: str, n_frames: int, average_frames: bool) -> Timi
     """Return the times of a dynamic scan, refusing one whose frames may not be averaged."""
     if n_frames == 1:
         return None
-    timing = source.timing if isinstance(source, Recording) else sidecar_timing(name, n_frames)
+    timing = _stated_timing(source, n_frames)
     if not (average_frames or (timing and timing.is_late)):
         raise ValueError(
             f"{name}: has {n_frames} frames, and does not say that all start {LATE_MINUTES} "
@@ -165,6 +174,19 @@ def _timing(source: Any, name: str, n_frames: int, average_frames: bool) -> Timi
             "people, split it."
         )
     return timing or Timing(np.ones(n_frames))
+
+
+def _stated_timing(source: Any, n_frames: int) -> Timing | None:
+    if isinstance(source, Recording):
+        return source.timing
+    file = _file_of(source)
+    return sidecar_timing(file, n_frames) if file else None
+
+
+def _file_of(source: Any) -> Path | None:
+    """Return the file that an image came from, even if the user has loaded it."""
+    name = source.get_filename() if isinstance(source, SpatialImage) else source
+    return Path(name) if isinstance(name, str | Path) else None
 
 
 def _shape_and_type(source: Any) -> tuple[tuple[int, ...], np.dtype]:
@@ -191,7 +213,9 @@ def _check_size(shape: tuple[int, ...], name: str) -> None:
 
 def _open_file(path: Path) -> Any:
     suffix = path.suffix.lower()
-    if not path.exists():
+    if not is_present(path):
+        if os.path.lexists(path):
+            raise ValueError(f"{path}: is a link to a file that is not here. Fetch the file.")
         raise ValueError(f"{path}: no such file. Check the path.")
     if is_from_scanner(path):
         return open_recording(path)
@@ -204,14 +228,14 @@ def _open_file(path: Path) -> Any:
 def _unstack(img: Any) -> list[ImageLike]:
     """Split a 4D image into people, unless it states the times of frames."""
     is_file = isinstance(img, str | os.PathLike)
-    if is_file and is_from_scanner(Path(img)):
+    if is_file and is_present(img) and is_from_scanner(Path(img)):
         return [img]
     stack = _open_file(Path(img)) if is_file else img
-    is_image = isinstance(stack, SpatialImage) and not isinstance(stack, nib.ecat.EcatImage)
+    is_image = isinstance(stack, SpatialImage) and not isinstance(stack, _DYNAMIC_FORMATS)
     if not is_image or len(stack.shape) != 4 or stack.shape[3] == 1:
         return [img]
     name = stack.get_filename() or "the 4D image"
-    if is_file and sidecar_timing(name, stack.shape[3]):
+    if _stated_timing(stack, stack.shape[3]):
         return [img]
     _check_size(tuple(map(int, stack.shape)), name)
     grid = locate(stack, stack.shape[:3], name)

@@ -103,9 +103,7 @@ def make_space(
     template: Template,
 ) -> Space:
     """Choose the grid for ``scans`` and put the mask and reference on it; see ``PETMasker``."""
-    fwhm = smoothing_fwhm or 0
-    if not 0 <= fwhm <= 100:
-        raise ValueError(f"smoothing_fwhm must lie between 0 and 100, not {fwhm}.")
+    fwhm = check_smoothing(smoothing_fwhm)
     kinds = [_kind(scan.grid) for scan in scans]
     usual = max(sorted(set(kinds)), key=kinds.count)
     _check_kind(scans, usual)
@@ -129,6 +127,13 @@ def make_space(
     aspect = median_low(_aspect(scan.grid) for scan in scans)
     region = make_reference(reference, voxels, grid)
     return Space(grid, voxels, region, fwhm, is_mni, aspect, register, template)
+
+
+def check_smoothing(fwhm: float | None) -> float:
+    """Return the width of the smoothing, or refuse one that is wider than any brain needs."""
+    if not 0 <= (fwhm or 0) <= 100:
+        raise ValueError(f"smoothing_fwhm must lie between 0 and 100, not {fwhm}.")
+    return fwhm or 0
 
 
 def _kind(grid: Grid) -> str:

@@ -5,6 +5,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from ..cores import using_cores
 from ..registration import Target, Volume
 from .geometry import Grid
 from .mni import HEAD_GRID, brain_fraction, compartments
@@ -43,6 +44,7 @@ class Template:
         return resample(self.values, self.grid, HEAD_GRID)
 
     @cached_property
+    @using_cores()  # the rounding, and so the checksum, must not depend on BLAS's threads
     def _image_target(self) -> Target:
         parts, known = compartments(), np.isfinite(self._on_head_grid)
         image = self._on_head_grid / np.nanmean(np.abs(self._on_head_grid[brain_fraction() > 0.5]))
@@ -55,6 +57,7 @@ class Template:
         return Target(maps, Volume(brain_fraction(), HEAD_GRID.affine), known)
 
 
+@using_cores()
 def load_template(image: ImageLike | None) -> Template:
     """Read a user's template; None gives the built-in one."""
     if image is None:
@@ -75,5 +78,6 @@ def load_template(image: ImageLike | None) -> Template:
 
 
 @cache
+@using_cores()
 def _built_in_target() -> Target:
     return Target(np.array(compartments()), Volume(brain_fraction(), HEAD_GRID.affine))

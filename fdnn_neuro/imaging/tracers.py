@@ -6,12 +6,22 @@ _TRACERS = {
     "AV1451": "av1451 flortaucipir t807 tauvid ftp",
     "AV45": "av45 florbetapir amyvid fbp",
     "FBB": "fbb florbetaben neuraceq",
-    "FMM": "fmm flutemetamol vizamyl",
+    "FMM": "fmm flutemetamol vizamyl flute ge067",
     "PIB": "pib pittsburgh",
     "MK6240": "mk6240",
     "PI2620": "pi2620",
-    "NAV4694": "nav4694",
+    "NAV4694": "nav4694 azd4694 flutafuranol",
     "RO948": "ro948",
+    "GTP1": "gtp1",
+    "THK5351": "thk5351",
+    "UCBJ": "ucbj",
+    "PBR28": "pbr28",
+    "PK11195": "pk11195",
+    "DPA714": "dpa714",
+    "FMZ": "fmz flumazenil",
+    "RACLOPRIDE": "raclopride",
+    "FET": "fet fluoroethyltyrosine",
+    "METHIONINE": "methionine",
     "FDOPA": "fdopa fluorodopa",
     "FDG": "fdg fluorodeoxyglucose fludeoxyglucose",
 }
@@ -27,10 +37,11 @@ def tracer_name(text: str) -> str:
 def find_tracer(text: str) -> tuple[str, str]:
     """Return the first known tracer that ``text`` names, or "", and the text without that word."""
     # A word may begin with its isotope and end in a number, as in 18FAV-45; or stand before one.
-    word_patterns = (r"(?:18f|11c)?[a-z]+[- ]?\d+", r"(?:18f|11c)?[a-z]+")
+    word_patterns = (r"(?:18f|11c)?[a-z]+[- ]?\d+", r"ucb-j", r"(?:18f|11c)?[a-z]+")
     for pattern in word_patterns:
         for word in re.finditer(pattern, text, re.IGNORECASE):
-            if tracer_name(word[0]) in _TRACERS:
+            # Among other words, FBP is filtered back projection, and FTP a way to send files.
+            if tracer_name(word[0]) in _TRACERS and word[0].upper() not in ("FBP", "FTP"):
                 return tracer_name(word[0]), text[: word.start()] + text[word.end() :]
     return "", text
 

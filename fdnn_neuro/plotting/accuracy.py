@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
-from ..imaging.people import person_weights
+from ..cohort.people import person_weights
 from .style import (
     FDNN_COLOUR,
     GREY,

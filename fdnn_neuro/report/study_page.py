@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .. import plotting
-from ..imaging.people import person_weights
+from ..cohort.people import person_weights
 from ..imaging.views import resolve_views
 from ..plotting.profile import slices_along
 from ..plotting.slices import Layer, cuts_through_peak, limits, read_map, signed_layer

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..imaging.people import are_unnamed
+from ..cohort.people import are_unnamed
 from ..imaging.quality import ALIKE_FLAG
 from ..plotting.style import with_minus
 from ..registration.warp import N_COSINES
@@ -84,6 +84,8 @@ def headline(study: Mapping[str, Any]) -> list[str]:
             "for a tuned linear model."
         ]
     sentences += _doubts_about_people(study["check"]["scans"])
+    if mixtures := settings.get("scan_selection", {}).get("mixtures"):
+        sentences.append(f"The cohort mixes {join(mixtures)}, which a model could learn.")
     if "covariates" in accuracy:
         alone = accuracy["covariates"].iloc[0]
         sentences.append(f"{join(settings['covariates']).capitalize()} alone reached {alone:.2f}.")

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .files import staged
+from .files import is_present, staged
 
 MAX_UNPACKED_BYTES = 8 * 10**9
 _MANIFEST = "manifest.json"
@@ -43,7 +43,7 @@ def read_archive(
     path: str | os.PathLike, kind: str, version: int, build: Callable[[dict[str, Any]], Loaded]
 ) -> Loaded:
     """Return ``build(content)``, or say why the file is not a ``kind`` that can be read."""
-    if not Path(path).is_file():
+    if not (is_present(path) and Path(path).is_file()):
         raise FileNotFoundError(f"{path}: no such file.")
     try:
         with zipfile.ZipFile(path) as archive:

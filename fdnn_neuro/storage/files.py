@@ -11,6 +11,11 @@ from pathlib import Path
 import pandas as pd
 
 
+def is_present(path: str | os.PathLike) -> bool:
+    """Whether a path exists. Unlike ``Path.exists``, this never raises for an impossible name."""
+    return os.path.exists(path)  # noqa: PTH110
+
+
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
     """Yield a scratch folder, whose files move into ``folder`` if the block finishes."""
@@ -19,13 +24,23 @@ def staged(folder: Path) -> Iterator[Path]:
     staging.mkdir(parents=True)
     try:
         yield staging
-        names = [path.relative_to(staging) for path in staging.rglob("*") if path.is_file()]
-        check_not_locked(folder / name for name in names)
-        for name in sorted(names, key=lambda name: -len(name.parts)):  # a table after its images
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (staging / name).replace(folder / name)
+        check_not_locked(folder / name for name in files_under(staging))
+        move_files(staging, folder)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def files_under(folder: Path) -> list[Path]:
+    """Return the paths of a folder's files within it, the deepest first."""
+    names = [path.relative_to(folder) for path in folder.rglob("*") if path.is_file()]
+    return sorted(names, key=lambda name: -len(name.parts))
+
+
+def move_files(source: Path, folder: Path) -> None:
+    """Move each file to the same place within ``folder``, so that a table follows its images."""
+    for name in files_under(source):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (source / name).replace(folder / name)
 
 
 def check_not_locked(targets: Iterable[Path]) -> None:
@@ -43,7 +58,7 @@ def check_not_input(targets: Iterable[Path], inputs: Iterable[object]) -> None:
     """Refuse to write to any of ``inputs``; those that are no paths are passed over."""
     existing = [target for target in targets if target.exists()]
     for given in inputs if existing else ():
-        if isinstance(given, str | os.PathLike) and Path(given).exists():
+        if isinstance(given, str | os.PathLike) and is_present(given):
             for target in existing:
                 if target.samefile(given):
                     raise FileExistsError(f"{target}: is an input. Write somewhere else.")

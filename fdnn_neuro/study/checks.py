@@ -9,12 +9,14 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
+from ..cohort import Cohort
+from ..cohort.columns import USUAL_NAMES, simplify, tally
+from ..cohort.container import require_cohort
+from ..cohort.people import are_unnamed
 from ..cores import within_n_jobs
-from ..imaging import Cohort, PETMasker
-from ..imaging.cohort import require_cohort
+from ..imaging import PETMasker
 from ..imaging.faults import FAULTS
 from ..imaging.gaps import find_gaps, uneven_gaps
-from ..imaging.people import are_unnamed
 from ..imaging.planning import open_in_space, read_alike
 from ..imaging.preprocessing import Reading
 from ..imaging.problems import list_problems
@@ -22,12 +24,11 @@ from ..imaging.quality import ALIKE_FLAG, measure_scans
 from ..imaging.scans import Scan
 from ..imaging.space import Space
 from ..imaging.synthetic import SYNTHETIC_MARK
-from ..imaging.tables.columns import USUAL_NAMES
-from ..imaging.tables.selection import tally
 from ..report import Report, render_check
 
 _MOST_THUMBNAILS = 12
 _MOST_COLUMNS = 12
+_FEWEST_ALIKE = 6
 
 
 @dataclass(eq=False, repr=False)
@@ -129,7 +130,7 @@ def enforce(check: CohortCheck) -> None:
         raise RefusedCohortError(list_problems(check.problems), check)
     if len(check.flagged):
         listed = "".join(f"\n  {s['subject']}: {s['flags']}" for _, s in check.flagged.iterrows())
-        warnings.warn(f"These scans are flagged, and stay in the cohort:{listed}", stacklevel=3)
+        warnings.warn(f"These scans are flagged, and stay in the cohort:{listed}", stacklevel=4)
 
 
 def check_reading(cohort: Cohort, scans: list[Scan], reading: Reading) -> CohortCheck:
@@ -138,7 +139,7 @@ def check_reading(cohort: Cohort, scans: list[Scan], reading: Reading) -> Cohort
     is_synthetic = any(scan.is_synthetic for scan in scans)
     subjects, labels = np.asarray(cohort.subjects), np.asarray(cohort.labels)
     names = cohort.table["image"].tolist()
-    measures, pairs = measure_scans(volumes, subjects, space)
+    measures, pairs = measure_scans(volumes, subjects, space, not _may_be_row_numbers(cohort))
     flags = [
         ["part of the brain is cut off"] * row.cut_off + ["unlike the other scans"] * row.unlike
         for row in measures.itertuples()
@@ -156,13 +157,7 @@ def check_reading(cohort: Cohort, scans: list[Scan], reading: Reading) -> Cohort
                 f"Subjects {subjects[first]} and {subjects[second]} have the same image "
                 f"({names[first]} and {names[second]}). Remove the wrong row."
             )
-    alike = pairs.loc[~pairs["identical"], ["first", "second"]].to_numpy(int)
-    for first, second in alike[are_unnamed(subjects)[alike].any(axis=1)][:1]:
-        problems.append(
-            f"The table has no subject column, and scans such as {Path(names[first]).name} and "
-            f"{Path(names[second]).name} look like one person's. Split apart, they would inflate "
-            "the accuracy. Name the column of people with columns (--column subject=NAME)."
-        )
+    problems += _hidden_repeats(cohort, pairs.loc[~pairs["identical"], ["first", "second"]])
     table = pd.DataFrame(
         {
             "subject": subjects,
@@ -191,6 +186,41 @@ def check_reading(cohort: Cohort, scans: list[Scan], reading: Reading) -> Cohort
     )
 
 
+def _could_hide_repeats(cohort: Cohort) -> bool:
+    """Whether neither the user, the files nor a repeated subject shows that subjects are people."""
+    if are_unnamed(cohort.subjects).any():
+        return True
+    return not cohort.selection.get("people_confirmed") and len(set(cohort.subjects)) == len(cohort)
+
+
+def _may_be_row_numbers(cohort: Cohort) -> bool:
+    column = simplify(cohort.selection.get("columns", {}).get("subject", ""))
+    is_vague = column == "id" or are_unnamed(cohort.subjects).any()
+    return bool(is_vague and _could_hide_repeats(cohort))
+
+
+def _hidden_repeats(cohort: Cohort, alike: pd.DataFrame) -> list[str]:
+    """Return a problem if scans that look like one person's could be split apart.
+
+    Under a column that plainly names people, a few such pairs are only flagged.
+    """
+    n_scans = len(np.unique(alike.to_numpy(int)))
+    fewest = 2 if _may_be_row_numbers(cohort) else max(_FEWEST_ALIKE, len(cohort) / 10)
+    if n_scans < fewest or not _could_hide_repeats(cohort):
+        return []
+    first, second = (Path(cohort.table["image"].iloc[row]).name for row in alike.iloc[0])
+    column = cohort.selection.get("columns", {}).get("subject", "subject")
+    cause, remedy = "The table has no subject column", ""
+    if not are_unnamed(cohort.subjects).any():
+        cause = f"Column {column!r} gives every scan another subject"
+        remedy = f" If they are different people, name {column!r} in that way."
+    return [
+        f"{cause}, and {n_scans} scans, such as {first} and {second}, look like repeats of one "
+        "person. Split apart, they would inflate the accuracy. Name the column of people with "
+        f"columns (--column subject=NAME).{remedy}"
+    ]
+
+
 def _class_table(cohort: Cohort) -> pd.DataFrame:
     table = cohort.table.assign(subject=cohort.subjects, label=cohort.labels)
     rows = []
@@ -213,6 +243,7 @@ def _notes(cohort: Cohort, volumes: np.ndarray, space: Space) -> list[str]:
         notes.append(f"{name.capitalize()}s: {tally(cohort.table[name].fillna('unknown'))}.")
     if space.register == "always":
         notes.append("Every scan went through registration to MNI space.")
+    notes += [f"The cohort mixes {mixture}." for mixture in cohort.selection.get("mixtures", [])]
     if len(cohort.left_out):
         notes.append(f"Rows left out: {tally(cohort.left_out['reason'])}.")
     n_scans = pd.Series(cohort.subjects).value_counts()

@@ -7,15 +7,15 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
+from ..cohort import Cohort
+from ..cohort.people import person_weights
 from ..decomposition import TensorFPCA
-from ..imaging import Cohort
-from ..imaging.atlas import Atlas, find_peaks, region_means
 from ..imaging.geometry import Grid
 from ..imaging.memory import Allocator
-from ..imaging.people import person_weights
 from ..imaging.resampling import resample
 from ..imaging.space import Space
 from ..imaging.views import View, cut_in_waves
+from .atlas import Atlas, find_peaks, region_means
 from .scoring import Scorer
 
 N_EIGENIMAGES = 3

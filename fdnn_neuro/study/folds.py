@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.model_selection import PredefinedSplit, RepeatedStratifiedKFold, check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from ..imaging import Cohort
-from ..imaging.cohort import require_cohort
+from ..cohort import Cohort
+from ..cohort.container import require_cohort
 
 FEWEST_PER_CLASS = 5
 N_FOLDS = 5

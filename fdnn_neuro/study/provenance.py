@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from ..classifiers.recipe import Recipe
+from ..cohort import Cohort
 from ..cores import in_threads
-from ..imaging import Cohort, PETMasker
-from ..imaging.atlas import Atlas
+from ..imaging import PETMasker
 from ..imaging.masks import keyword_of
 from ..imaging.scans import Scan, open_scan
 from ..imaging.space import Space
+from .atlas import Atlas
 
 PACKAGE = "fdnn-neuro"
 _LIBRARIES = (PACKAGE, "nibabel", "nilearn", "numpy", "pandas", "scikit-learn", "scipy", "torch")

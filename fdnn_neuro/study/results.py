@@ -12,12 +12,7 @@ import nibabel as nib
 import pandas as pd
 
 from ..report import Report, headline, render_study
-from ..storage import (
-    read_archive,
-    staged,
-    write_archive,
-    write_table,
-)
+from ..storage import is_present, read_archive, staged_together, write_archive, write_table
 from .checks import CohortCheck
 from .folds import Fold
 from .outputs import ARCHIVE, TABLES, check_destination, earlier_outputs, output_names
@@ -83,9 +78,10 @@ class Study:
         folder = Path(folder)
         tables = [name for name in TABLES if len(getattr(self, name))]
         outputs = output_names(tables, self.maps)
-        check_destination(folder, [entry["name"] for entry in self.run["inputs"]], outputs)
-        stale = earlier_outputs(folder) - set(outputs)
-        with staged(folder) as staging:
+        obsolete: set[str] = set()
+        with staged_together(folder, obsolete) as staging:
+            check_destination(folder, [entry["name"] for entry in self.run["inputs"]], outputs)
+            obsolete |= earlier_outputs(folder) - set(outputs)
             record = json.dumps(self.run | {"outputs": outputs}, indent=2, ensure_ascii=False)
             (staging / "run.json").write_text(record, encoding="utf-8")
             (staging / "report.html").write_text(str(self.generate_report()), encoding="utf-8")
@@ -95,8 +91,6 @@ class Study:
             (staging / "maps").mkdir()
             for name, image in self.maps.items():
                 image.to_filename(staging / "maps" / f"{name}.nii.gz")
-        for name in stale:
-            (folder / name).unlink(missing_ok=True)
 
     def _as_mapping(self) -> dict[str, Any]:
         return vars(self) | {"check": vars(self.check)}
@@ -125,5 +119,5 @@ def load_study(path: str | os.PathLike) -> Study:
         parts["folds"] = [Fold(*sides) for sides in parts["folds"]]
         return Study(**parts)
 
-    file = Path(path, ARCHIVE) if Path(path).is_dir() else path
+    file = Path(path, ARCHIVE) if is_present(path) and Path(path).is_dir() else path
     return read_archive(file, "study", FORMAT_VERSION, build)

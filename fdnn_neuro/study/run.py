@@ -15,9 +15,9 @@ from ..classifiers import FDNNClassifier
 from ..classifiers.base import encode_labels
 from ..classifiers.recipe import make_recipe
 from ..classifiers.splits import number_people
+from ..cohort import Cohort
 from ..cores import within_n_jobs
-from ..imaging import Cohort, PETMasker
-from ..imaging.atlas import Atlas, load_atlas
+from ..imaging import PETMasker
 from ..imaging.gaps import complete_in_place
 from ..imaging.memory import Allocator
 from ..imaging.planning import open_in_space, read_alike
@@ -26,6 +26,7 @@ from ..imaging.scans import ImageLike
 from ..imaging.space import Space
 from ..imaging.synthetic import SYNTHETIC_MARK
 from ..imaging.views import View, resolve_views
+from .atlas import Atlas, load_atlas
 from .checks import check_reading, enforce
 from .chunks import training_device
 from .covariates import choose_covariates, varying_covariates

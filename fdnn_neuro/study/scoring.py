@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..imaging import Cohort
-from ..imaging.people import person_weights
+from ..cohort import Cohort
+from ..cohort.people import person_weights
 from ..imaging.views import View
 from . import metrics
 from .crossvalidation import ViewOutcomes

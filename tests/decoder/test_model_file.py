@@ -3,6 +3,9 @@ import json
 import subprocess
 import sys
 import zipfile
+from functools import reduce
+from itertools import cycle, islice
+from operator import getitem
 from pathlib import Path
 
 import nibabel as nib
@@ -124,3 +127,53 @@ def test_new_priors_move_a_loaded_models_odds_by_bayes_rule_and_are_saved(saved,
     for model in (moved, load_model(tmp_path / "clinic.fdnn")):
         np.testing.assert_allclose(model.predict_proba(cohort.imgs[18:]), expected, atol=1e-6)
         assert "AD 90%" in str(model.generate_report(cohort.imgs[20]))
+
+
+def leaves(value, path=()):
+    """Yield the path to each value of a manifest, and to the first item of each list."""
+    if path:
+        yield path
+    if isinstance(value, dict) and "$array" not in value:
+        for key, own in value.items():
+            yield from leaves(own, (*path, key))
+    elif isinstance(value, list) and value:
+        yield from leaves(value[0], (*path, 0))
+
+
+def with_value(path, target, place, value):
+    manifest = json.loads(zipfile.ZipFile(path).read("manifest.json"))
+    reduce(getitem, place[:-1], manifest["content"])[place[-1]] = value
+    return rewrite(
+        path, target, lambda name, old: json.dumps(manifest) if name == "manifest.json" else old
+    )
+
+
+@pytest.mark.parametrize(
+    ("place", "value"),
+    [
+        (("preprocessing", "smoothing_fwhm"), 1e9),
+        (("parameters", "smoothing_fwhm"), 1e9),
+        (("preprocessing", "shape", 0), 10**9),
+        (("classifier", "pairs", 0, 0, "depth"), 10**9),
+        (("screen", "most_distance"), float("nan")),
+    ],
+)
+def test_absurd_settings_are_refused_by_name(saved, tmp_path, place, value):
+    with pytest.raises(ValueError, match=r"odd\.fdnn: is damaged"):
+        load_model(with_value(saved[2], tmp_path / "odd.fdnn", place, value))
+
+
+def test_any_absurd_value_is_refused_on_opening_or_does_no_harm(tmp_path):
+    source, scan = DATA / "model_v1.fdnn", DATA / "synthetic_scan.nii.gz"
+    load_model(source).save(path := tmp_path / "model.fdnn")
+    content = json.loads(zipfile.ZipFile(path).read("manifest.json"))["content"]
+    absurd = cycle([10**9, -1e300, "x", None, float("nan"), [], {"$array": "0.npy"}])
+    for place in leaves(content):
+        for value in islice(absurd, 7):
+            try:
+                model = load_model(with_value(path, tmp_path / "odd.fdnn", place, value))
+            except ValueError as error:
+                assert "odd.fdnn" in str(error)
+            else:
+                row = model.assess(scan).iloc[0]
+                assert row["flag"] or 0 <= row["probability"] <= 1, (place, value)

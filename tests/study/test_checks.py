@@ -88,12 +88,34 @@ def test_repeat_scans_without_a_subject_column_are_refused():
     assert not named.problems and "subject from 'Who'" in str(named)
 
 
+@pytest.mark.parametrize(
+    ("n_people", "n_visits", "space", "column"),
+    [
+        (10, 3, "mni", "ID"),
+        (10, 3, "mni", "subject"),
+        (4, 6, "mni", None),
+        (3, 14, "mni", None),
+        (3, 2, "scanner", "ID"),
+    ],
+)
+def test_repeat_scans_are_refused_however_they_are_numbered(n_people, n_visits, space, column):
+    phantom = make_pet_cohort(n_people, n_people, n_visits=n_visits, voxel_size=4, space=space)
+    table = pd.DataFrame({"image": phantom.imgs, "label": phantom.labels})
+    numbered = table.assign(**{column or "number": range(len(table))})
+    (problem,) = check_cohort(load_cohort(numbered)).problems
+    assert f"{len(table)} scans, such as" in problem and "--column subject=NAME" in problem
+    first_visits = check_cohort(load_cohort(numbered[::n_visits]))
+    assert not first_visits.problems and first_visits.flagged.empty
+
+
 def test_the_headline_says_when_people_may_be_counted_twice(study):
     phantom = make_pet_cohort(10, 10, n_visits=2, voxel_size=6)
     table = pd.DataFrame({"image": phantom.imgs, "label": phantom.labels})
     unnamed = run_study(load_cohort(table[::2]), "z=34", cv=2)
     with pytest.warns(UserWarning, match="perhaps the same person"):
-        numbered = run_study(load_cohort(table.assign(id=range(40))), "z=34", cv=2)
+        numbered = run_study(
+            load_cohort(table.assign(id=range(40)), columns={"subject": "id"}), "z=34", cv=2
+        )
     assert "no subject column" in " ".join(str(unnamed).split())
     doubt = f"{len(numbered.check.flagged)} scans look like another subject's"
     assert doubt in " ".join(str(numbered).split())

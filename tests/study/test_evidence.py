@@ -6,8 +6,8 @@ from nibabel.affines import from_matvec
 from sklearn.utils import Bunch
 
 from fdnn_neuro import PETMasker, TensorFPCA, run_study
-from fdnn_neuro.imaging.atlas import load_atlas
 from fdnn_neuro.imaging.geometry import Grid
+from fdnn_neuro.study.atlas import load_atlas
 
 GRID = Grid((20, 20, 20), from_matvec(6 * np.eye(3), [-60, -80, -20]))
 
@@ -73,6 +73,17 @@ def test_every_way_of_giving_names(atlas_image, tmp_path):
         (atlas_image, ["Background", "a", "b", "c"]),
     ):
         assert load_atlas(atlas, GRID).names == expected
+    (tmp_path / "dseg.tsv").write_text("roi_value\troi_name\n0\tBackground\n7\ta\n9\tb\n4001\tc\n")
+    scaled = nib.Nifti1Image(atlas_image.get_fdata(), atlas_image.affine, dtype="int16")
+    scaled.to_filename(tmp_path / "scaled.nii")
+    for atlas in (
+        (tmp_path / "scaled.nii", tmp_path / "dseg.tsv"),
+        (atlas_image, pd.DataFrame({"label": [7, 9, 4001], "name": list("abc")})),
+        Bunch(maps=atlas_image, indices=["4001", "7", "9"], labels=list("cab")),
+    ):
+        assert load_atlas(atlas, GRID).names == expected
+    with pytest.raises(ValueError, match="3 regions and 4 names"):
+        load_atlas((atlas_image, ["a", "absent", "b", "c"]), GRID)
     with pytest.raises(ValueError, match="3 regions and 2 names"):
         load_atlas((atlas_image, ["a", "b"]), GRID)
     with pytest.raises(ValueError, match="whole-number labels"):
@@ -88,3 +99,12 @@ def test_aal_finds_the_planted_regions(cohort, outside_data):
         .str.match("Cingulate_Post|Angular|Precuneus")
         .all()
     )
+
+
+@pytest.mark.parametrize("present", [(1, 2, 4), (1, 2, 3), (2, 3, 4)])
+@pytest.mark.parametrize("first", [[], ["Background"]])
+def test_a_list_of_names_is_not_shifted_by_an_absent_region(present, first):
+    values = np.zeros(GRID.shape)
+    values[:3] = np.reshape(present, (3, 1, 1))
+    names = load_atlas((GRID.to_image(values), [*first, *"abcd"]), GRID).names
+    assert names == {1: "a", 2: "b", 3: "c", 4: "d"}

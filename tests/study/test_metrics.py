@@ -4,7 +4,7 @@ from scipy.special import expit, ndtr
 from scipy.stats import binomtest
 from sklearn.metrics import balanced_accuracy_score, brier_score_loss, roc_auc_score
 
-from fdnn_neuro.imaging.people import person_weights
+from fdnn_neuro.cohort.people import person_weights
 from fdnn_neuro.study.metrics import (
     METRICS,
     max_statistic_p_values,

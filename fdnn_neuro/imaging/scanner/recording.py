@@ -1,6 +1,6 @@
 """What is taken from a scanner's files. Nothing here identifies a patient."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -12,11 +12,29 @@ LATE_MINUTES = 20
 
 
 class Acquisition(NamedTuple):
-    """The tracer, the scanner's make and model, and the date as YYYY-MM-DD; empty if not stated."""
+    """How a scan was made. Whatever its headers and sidecars do not state is empty.
+
+    Attributes
+    ----------
+    tracer : str
+    scanner : str
+        Its make and model.
+    date : str
+        As YYYY-MM-DD.
+    modality : str
+        "PET", or the name of another.
+    reconstruction : mapping
+        Each stated setting, by its name in the header or sidecar.
+    smoothing : str
+        The width in millimetres of any smoothing after the reconstruction.
+    """
 
     tracer: str = ""
     scanner: str = ""
     date: str = ""
+    modality: str = ""
+    reconstruction: Mapping[str, str] = {}
+    smoothing: str = ""
 
 
 class Timing(NamedTuple):
@@ -47,7 +65,7 @@ class Timing(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """A scan in a scanner's format, with its headers read.
+    """A scan that needs a reader of ours, with its headers read.
 
     Attributes
     ----------

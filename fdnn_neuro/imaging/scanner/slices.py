@@ -40,8 +40,9 @@ _KEYWORDS = (
     "Manufacturer ManufacturerModelName RadiopharmaceuticalInformationSequence CorrectedImage "
     "ImageComments SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence PixelData"
 ).split()
+_RECONSTRUCTION = ("ReconstructionMethod", "ConvolutionKernel")
 _WARNINGS_LOCK = threading.Lock()
-_TAGS = {keyword: Tag(keyword) for keyword in (*_KEYWORDS, *_PIXEL_OPTIONS)}
+_TAGS = {keyword: Tag(keyword) for keyword in (*_KEYWORDS, *_RECONSTRUCTION, *_PIXEL_OPTIONS)}
 # In an enhanced file, which holds many slices, these groups describe each of them.
 _GROUPS = (
     "PlanePositionSequence PlaneOrientationSequence PixelMeasuresSequence "
@@ -134,6 +135,7 @@ class DicomFile:
             model = [
                 str(header.get(key) or "") for key in ("Manufacturer", "ManufacturerModelName")
             ]
+            settings = {key: str(header.get(key) or "") for key in _RECONSTRUCTION}
             date = str(self.slices[0].date or header.get("SeriesDate") or header.get("StudyDate"))
             is_date = len(date) == 8 and date.isdigit()
             return About(
@@ -141,6 +143,7 @@ class DicomFile:
                     find_tracer(tracer)[0],
                     " ".join(filter(_is_short_text, model)).strip(),
                     f"{date[:4]}-{date[4:6]}-{date[6:]}" if is_date else "",
+                    reconstruction={k: v for k, v in settings.items() if v and _is_short_text(v)},
                 ),
                 str(
                     dose.get("RadiopharmaceuticalStartTime")

@@ -18,7 +18,7 @@ def test_head_first_and_supine_lies_as_dcm2niix_puts_it(tmp_path, write_ecat):
     (scan,) = open_scans(path)
     np.testing.assert_allclose(in_ras(scan).get_fdata(), VALUES, atol=1e-3)
     np.testing.assert_allclose(scan.grid.spacing, 3, rtol=1e-6)
-    assert scan.acquisition == ("FDG", "ECAT 962", "2012-03-04")
+    assert scan.acquisition[:3] == ("FDG", "ECAT 962", "2012-03-04")
     assert not [file for file in psutil.Process().open_files() if file.path == str(path)]
     dcm2niix.main(["-f", "peer", "-o", str(tmp_path), str(path)], capture_output=True)
     peer = nib.as_closest_canonical(nib.load(tmp_path / "peer.nii"))

@@ -1,15 +1,15 @@
 """Narrow a table's rows down to one cohort, keeping the reason for each row left out."""
 
 import warnings
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
-from ..filenames import file_processing, file_tracer, named_file
-from ..problems import refuse
-from ..tracers import tracer_name
-from .columns import label_key, simplify
+from ..imaging.tracers import tracer_name
+from .columns import label_key, simplify, tally
+from .diagnoses import stage
+from .labels import choose_classes
 from .visits import pick_scans, visit_key
 
 
@@ -39,6 +39,18 @@ class Selection:
         if self.rows.empty:
             raise ValueError(f"No row is left. Left out: {tally(self.left_out['reason'])}.")
 
+    def choose_classes(self, classes: Sequence[Any] | None, column: str) -> tuple:
+        """Keep the rows of the wanted or the usual classes, spelled one way, and return those."""
+        labels = self.rows["label"]
+        classes = choose_classes(labels.set_axis(self.rows["row"]), classes, column)
+        spellings = {label_key(name): name for name in classes}
+        spelled = [spellings.get(label_key(label)) for label in labels]
+        self.rows = self.rows.assign(label=pd.Series(spelled, labels.index, object))
+        reasons = ("label " + labels).replace("label ", "no label")
+        # A row whose file is in doubt has no session to take a label from, and stays to be refused.
+        self.drop(self.rows["label"].isna() & (self.rows["problem"] == ""), reasons)
+        return classes
+
     def choose_tracer(self, tracer: str | None) -> None:
         """Keep the PET rows of one tracer; rows that name none are settled by their files."""
         modality = self.rows["modality"].map(label_key).str.upper()
@@ -49,23 +61,23 @@ class Selection:
             self.drop(~tracers.isin([tracer_name(tracer), ""]), "tracer " + tracers)
 
     def confirm_tracer(self, tracer: str | None) -> None:
-        """Warn if a tracer was asked for, and neither the table nor any file name states one."""
-        if tracer and not self.rows["tracer"].any() and not any(map(file_tracer, self._paths)):
+        """Warn if a tracer was asked for, and neither the table nor any file states one."""
+        if tracer and not self.rows["tracer"].any():
             warnings.warn(
-                f"Nothing states a tracer, so all scans are taken to be {tracer}.", stacklevel=3
+                f"Nothing states a tracer, so all scans are taken to be {tracer}.", stacklevel=4
             )
 
     def choose_level(self, level: str | None) -> None:
         """Keep one processing level, named in full or by a part that no other has."""
         levels = self.rows["level"]
         keys = levels.map(simplify)
-        if level:
+        if level and levels.any():  # otherwise the files' names may state it
             wanted = simplify(level)
             matches = {wanted} & set(keys) or {key for key in keys if wanted in key}
             if len(matches) != 1:
                 raise ValueError(
                     f"level {level!r} fits {len(matches)} of the table's processing levels: "
-                    f"{tally(levels) or 'it has none'}. Name exactly one."
+                    f"{tally(levels)}. Name exactly one."
                 )
             self.drop(~keys.isin(matches), "processing level " + levels)
 
@@ -77,10 +89,12 @@ class Selection:
             is_wanted = visits.map(visit_key) == visit_key(visit)
             self.drop(~(is_wanted | is_open), "visit " + visits.replace("", "not stated"))
 
-    def choose_scans(self, scans: str, is_adni: bool) -> None:
+    def choose_scans(self, scans: str, is_collection: bool) -> None:
         """Keep "all" of each person's scans, or the "first" or "last"."""
         if scans != "all":
-            self.drop(~pick_scans(self.rows, scans, is_adni), f"not the person's {scans} scan")
+            self.drop(
+                ~pick_scans(self.rows, scans, is_collection), f"not the person's {scans} scan"
+            )
 
     def settle_label_changes(self, drop: bool) -> list[str]:
         """Drop people who are in two classes, or return a problem for each."""
@@ -90,38 +104,25 @@ class Selection:
             return []
         return [
             f"Subject {subject} has labels {tally(rows['label'])} in rows "
-            f"{', '.join(map(str, rows['row']))}. Keep one scan with scans (--scans first), use "
-            "a baseline label column, or leave such people out with drop_changed (--drop-changed)."
+            f"{', '.join(map(str, rows['row']))}. Keep one scan with scans (--scans first), or "
+            "leave such people out with drop_changed (--drop-changed)."
             for subject, rows in self.rows[changes].groupby("subject")
         ]
 
-    def refuse_mixed_rows(self) -> None:
-        """Refuse a table that still holds several tracers or processing levels."""
-        refuse(
-            _mixture(self.rows["tracer"], "tracers", "tracer")
-            + _mixture(self.rows["level"], "processing levels", "level")
-        )
-
-    def mixed_files(self) -> list[str]:
-        """Return a problem if the files' names show several tracers or kinds of processing."""
-        tracers = _mixture(map(file_tracer, self._paths), "tracers", "tracer")
-        kinds = map(file_processing, self._paths)
-        return tracers or _mixture(kinds, "differently processed files", "pattern")
-
-    @property
-    def _paths(self) -> list[Path]:
-        return [named_file(Path(image)) for image in self.rows["image"] if isinstance(image, str)]
-
-
-def tally(values: Iterable[object], by_count: bool = True) -> str:
-    """Return the distinct values with their counts, as in "AD (79); EMCI (45)"."""
-    counts = pd.Series([value for value in values if value != ""], dtype=object).value_counts()
-    ordered = counts if by_count else counts.sort_index()
-    return "; ".join(f"{value} ({count})" for value, count in ordered.items())
-
-
-def _mixture(values: Iterable[str], kind: str, option: str) -> list[str]:
-    stated = [value for value in values if value]
-    if len(set(map(simplify, stated))) < 2:
-        return []
-    return [f"The cohort mixes {kind}: {tally(stated)}. Choose one with {option} (--{option})."]
+    def settle_outdated_labels(self, drop: bool) -> list[str]:
+        """Drop people whose later visit contradicts their label, or return a problem for each."""
+        rows = self.rows
+        stages = pd.DataFrame({name: rows[name].map(stage) for name in ("label", "current")})
+        is_later = ~rows["visit"].map(visit_key).isin(["sc", "bl"])
+        is_outdated = is_later & stages.notna().all(axis=1) & (stages["label"] != stages["current"])
+        if drop:
+            changed = rows["subject"].isin(rows["subject"][is_outdated])
+            self.drop(changed, "the person's label changes between visits")
+            return []
+        return [
+            f"Row {row.row}: labels {row.subject} as {row.label}, but the diagnosis at the scan's "
+            f"visit, {row.visit}, is {row.current}. Keep one scan (--scans first, --visit), use "
+            "each visit's own diagnosis (--label), leave such people out (--drop-changed), or "
+            "accept labels of any age (--max-gap inf)."
+            for row in rows[is_outdated].itertuples()
+        ]

@@ -105,7 +105,9 @@ def test_a_mix_of_formats_orientations_and_types_gives_the_same_arrays(tmp_path)
 )
 def test_an_id_joins_only_the_file_with_the_whole_id(ids, style):
     column, typed, file = style
-    table = pd.DataFrame({column: map(typed.format, ids), "label": ["a"] + ["b"] * (len(ids) - 1)})
+    table = pd.DataFrame(
+        {column: map(typed.format, ids), "label": ["CN"] + ["AD"] * (len(ids) - 1)}
+    )
     with TemporaryDirectory() as folder:
         touch(folder, *map(file.format, ids[:-1]))
         with pytest.raises(ValueError, match=f"^Row {len(ids) + 1}: found no image"):
@@ -184,9 +186,10 @@ def test_caps_joins_on_participant_and_session(tmp_path):
         for tracer in ("18FFDG", "18FAV45"):
             for ending in ("pet", "brainmask", "suvr-pons_pet", "suvr-pons_mask-brain_pet"):
                 touch(tmp_path, f"{folder}_trc-{tracer}_pet_space-Ixi549Space_{ending}.nii.gz")
-    with pytest.raises(ValueError, match="4 files could be"):
+    with pytest.raises(ValueError, match="2 files could be"):
         load_cohort(table, tmp_path)
-    cohort = load_cohort(table, tmp_path, tracer="FDG", pattern="*suvr-pons_pet*")
+    cohort = load_cohort(table, tmp_path, tracer="FDG")
+    assert all(name.endswith("suvr-pons_pet.nii.gz") for name in names(cohort))
     assert [name[:25] for name in names(cohort)] == [
         "sub-A_ses-M000_trc-18FFDG",
         "sub-B_ses-M024_trc-18FFDG",

@@ -10,20 +10,23 @@ import pandas as pd
 from nibabel import affines
 from scipy import ndimage
 
-from .filenames import stem
-from .geometry import Grid
-from .resampling import resample_nearest
-from .scans import Scan, open_scan
-from .tables.columns import simplify, whole_number
-from .tables.reading import read_table
+from ..cohort.columns import simplify, whole_number
+from ..cohort.reading import read_table
+from ..imaging.filenames import stem
+from ..imaging.geometry import Grid
+from ..imaging.levels import read_levels
+from ..imaging.resampling import resample_nearest
+from ..imaging.scans import Scan, open_scan
 
 MOST_PEAKS = 10
 PEAK_DISTANCE_MM = 12
 # A peak has at least this share of the map's largest absolute value.
 PEAK_SHARE = 1 / 3
 
-_NAME_COLUMNS = dict.fromkeys(["index", "id", "value", "number"], "index")
-_NAME_COLUMNS |= dict.fromkeys(["name", "region", "label"], "label")
+# The usual columns of a table of names, in order of preference. ``label`` can be either.
+_VALUE_COLUMNS = ("roivalue", "index", "id", "value", "number", "labelid", "label")
+_NAME_COLUMNS = ("roiname", "name", "region", "labelname", "label")
+_BACKGROUND = ("", "0", "background", "bg", "unknown", "none", "clearlabel", "outside", "air")
 
 
 class Atlas(NamedTuple):
@@ -39,13 +42,15 @@ def load_atlas(atlas: Any, grid: Grid) -> Atlas:
     """Read a label image, an (image, names) pair or a nilearn atlas; see ``run_study``."""
     if isinstance(atlas, Mapping):
         image, names = atlas["maps"], atlas["lut"] if "lut" in atlas else atlas.get("labels")
+        if "lut" not in atlas and "indices" in atlas:
+            names = dict(zip(atlas["indices"], atlas["labels"], strict=True))
     else:
         image, names = atlas if isinstance(atlas, tuple) else (atlas, None)
     scan = open_scan(image, "the atlas")
-    values = np.nan_to_num(scan.read())
-    if scan.grid.in_mm != grid.in_mm or np.abs(values - values.round()).max() > 0.01:
+    values, is_whole = read_levels(scan)
+    if scan.grid.in_mm != grid.in_mm or (values.any() and not is_whole):
         raise ValueError(f"{scan.name}: an atlas needs whole-number labels, in the scans' space.")
-    values = values.round().astype(np.int32)
+    values = values.astype(np.int32)
     if names is None and isinstance(image, str | os.PathLike):
         beside = (Path(image).with_name(stem(Path(image)) + end) for end in (".csv", ".tsv"))
         names = next((path for path in beside if path.is_file()), None)
@@ -88,20 +93,36 @@ def _read_names(names: Any, values: list[int]) -> dict[int, str]:
     if names is None or isinstance(names, Mapping):
         return {int(value): str(name) for value, name in (names or {}).items()}
     if isinstance(names, str | os.PathLike | pd.DataFrame):
-        try:
-            table = read_table(names, _NAME_COLUMNS).rename(columns=simplify)
-            index, label = (
-                next(name for name, own in _NAME_COLUMNS.items() if own == role and name in table)
-                for role in ("index", "label")
-            )
-            return dict(zip(table[index].map(whole_number).map(int), table[label], strict=True))
-        except (ValueError, StopIteration) as error:
-            raise ValueError(
-                "The atlas's names need a table with the columns index (whole numbers) and name."
-            ) from error
-    regions = [value for value in values if value]
-    if len(names) not in (len(regions), len(regions) + 1):
-        raise ValueError(
-            f"The atlas has {len(regions)} regions and {len(names)} names. Give them by label."
-        )
-    return dict(zip(regions, map(str, names[-len(regions) :]), strict=True))  # less any background
+        return _names_from_table(names)
+    return _names_from_list(list(map(str, names)), [value for value in values if value])
+
+
+def _names_from_table(source: str | os.PathLike | pd.DataFrame) -> dict[int, str]:
+    try:
+        known = {name: name for name in _VALUE_COLUMNS + _NAME_COLUMNS}
+        table = read_table(source, known).rename(columns=simplify).map(whole_number)
+        numeric = [name for name in table if table[name].str.fullmatch(r"\d+").all()]
+        values = table[next(name for name in _VALUE_COLUMNS if name in numeric)].map(int)
+        names = table[next(name for name in _NAME_COLUMNS if name in table and name != values.name)]
+        if values.is_unique:
+            return dict(zip(values, names, strict=True))
+    except (ValueError, AttributeError, StopIteration):
+        pass
+    raise ValueError(
+        f"{'The table' if isinstance(source, pd.DataFrame) else source}: an atlas's names need the "
+        "columns index and name, or roi_value and roi_name, with one row for each whole number."
+    )
+
+
+def _names_from_list(names: list[str], regions: list[int]) -> dict[int, str]:
+    """Match a list to the regions in the image, which need not have all of them."""
+    if names and simplify(names[0]) in _BACKGROUND:
+        names = names[1:]
+    if len(names) == len(regions):
+        return dict(zip(regions, names, strict=True))
+    if all(1 <= value <= len(names) for value in regions):
+        return dict(enumerate(names, start=1))
+    raise ValueError(
+        f"The atlas has {len(regions)} regions and {len(names)} names, and its labels do not count "
+        "through the list. Give the names as a dict by label."
+    )

@@ -4,6 +4,7 @@ scikit-learn hands an estimator a subset of images, and usually not their groups
 therefore carry their subject, so that one person's scans stay together in every inner split.
 """
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,8 +13,9 @@ import pandas as pd
 from nibabel.spatialimages import SpatialImage
 from numpy.typing import ArrayLike
 
-from .filenames import named_file, named_subject
-from .scans import Scan
+from ..imaging.scans import Scan
+from .columns import simplify
+from .layouts import read_path
 
 
 class ScanPath(str):
@@ -27,6 +29,29 @@ def with_subject(path: str, subject: str) -> ScanPath:
     marked = ScanPath(path)
     marked.subject = subject
     return marked
+
+
+def person_key(name: str) -> str:
+    """Return what a person's spellings share. Clinica spells 002_S_0295 as sub-ADNI002S0295."""
+    key = simplify(name.casefold().removeprefix("sub-"))
+    return re.sub(r"^adni(?=\d{3}s\d)", "", key)
+
+
+def roster_id(name: str) -> str:
+    """Return the RID within the name of a participant of ADNI or AIBL, or ""."""
+    match = re.fullmatch(r"(?:\d{3}s|aibl)0*(\d+)", person_key(name))
+    return match[1] if match else ""
+
+
+def is_other_person(subject: str, named: str, is_roster: bool) -> bool:
+    """Whether a table's subject is plainly not the person whom a file names.
+
+    A table may number people in its own way, so only IDs of the same kind are compared.
+    """
+    if is_roster and roster_id(named):
+        return subject.lstrip("0") != roster_id(named)
+    is_comparable = subject.casefold().startswith("sub-") or roster_id(subject)
+    return bool(named and is_comparable) and person_key(subject) != person_key(named)
 
 
 def are_unnamed(subjects: ArrayLike) -> np.ndarray:
@@ -50,5 +75,6 @@ def _person(scan: Scan) -> str | None:
     if isinstance(scan.name, ScanPath):
         return scan.name.subject
     if not isinstance(scan.source, SpatialImage):
-        return named_subject(named_file(Path(scan.name)))
-    return scan.source.extra.get("subject") or named_subject(Path(scan.source.get_filename() or ""))
+        return read_path(Path(scan.name)).person
+    file = scan.source.get_filename()
+    return scan.source.extra.get("subject") or (read_path(Path(file)).person if file else None)

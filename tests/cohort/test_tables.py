@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from fdnn_neuro import load_cohort
-from fdnn_neuro.imaging.tables import reading
+from fdnn_neuro.cohort import reading
 
 ROWS = [
     ["subject", "image", "label", "age", "sex"],

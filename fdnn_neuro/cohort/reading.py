@@ -5,7 +5,8 @@ import io
 import os
 import re
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -17,13 +18,17 @@ import pandas as pd
 from bs4 import UnicodeDammit
 from nibabel.spatialimages import SpatialImage
 
-from ..problems import refuse
+from ..imaging.problems import refuse
+from ..storage import is_present
 from .columns import simplify, tidy
 
 MAX_TABLE_BYTES = 100_000_000
 MAX_ROWS = 200_000
 MAX_COLUMNS = 5_000
 _HEADER_WITHIN = 50
+_ROWS_IN_A_SHEET = 2**20
+# BIDS requires only these columns, so each marks a header by itself.
+_BIDS_KEYS = {"participantid", "sessionid"}
 _SEPARATORS = ",\t;|"
 
 
@@ -44,7 +49,7 @@ def read_table(table: str | os.PathLike | pd.DataFrame, known: dict[str, str]) -
         rows = [list(table.columns), *table.to_numpy(dtype=object)]
         return _under_header(([_text(cell) for cell in row] for row in rows), 0, "The table")
     path = Path(table)
-    if not path.is_file():
+    if not (is_present(path) and path.is_file()):
         raise FileNotFoundError(f"{path}: no such table. Give a CSV, TSV or XLSX file.")
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise ValueError(f"{path}: this format is not read. Save the table as XLSX or CSV.")
@@ -79,18 +84,22 @@ def _read_delimited(path: Path, known: dict[str, str]) -> pd.DataFrame:
 def _read_workbook(path: Path, known: dict[str, str]) -> pd.DataFrame:
     import openpyxl  # slow to import
 
-    try:
-        with zipfile.ZipFile(path) as archive:
-            _check_size(path, sum(member.file_size for member in archive.infolist()))
+    with _damage_named(path), zipfile.ZipFile(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+    _check_size(path, unpacked)
+    with _damage_named(path):
         book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
-    except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
-        raise ValueError(f"{path}: is not an XLSX workbook ({error}). Save it again.") from None
+        names = [sheet.title for sheet in book.worksheets]
+    if not names:
+        raise ValueError(f"{path}: has no sheet of cells. Save it again.")
 
     def cells(name: str) -> Iterable[list[str]]:
-        book[name].reset_dimensions()  # some programs write a wrong size
-        return ([_shown(cell) for cell in row] for row in book[name].iter_rows())
+        with _damage_named(path):  # a sheet is parsed only as its rows are taken
+            book[name].reset_dimensions()  # some programs write a wrong size
+            for row in islice(book[name].iter_rows(), _ROWS_IN_A_SHEET):
+                yield [_shown(cell) for cell in row]
 
-    headers = {sheet.title: _find_header(cells(sheet.title), known) for sheet in book.worksheets}
+    headers = {name: _find_header(cells(name), known) for name in names}
     labelled = [name for name, h in headers.items() if "label" in h.roles and len(h.roles) > 1]
     name, *rivals = labelled or [max(headers, key=lambda name: len(headers[name].roles))]
     if rivals:
@@ -99,6 +108,20 @@ def _read_workbook(path: Path, known: dict[str, str]) -> pd.DataFrame:
             "Save the right one as a file of its own."
         )
     return _under_header(cells(name), _require(headers[name], path), str(path))
+
+
+@contextmanager
+def _damage_named(path: Path) -> Iterator[None]:
+    """Name the workbook in whatever its libraries raise, which for damage can be anything."""
+    try:
+        yield
+    except (MemoryError, PermissionError):
+        raise
+    except Exception as error:
+        cause = shorten(str(error), 200) or type(error).__name__
+        raise ValueError(
+            f"{path}: is damaged, or is not an XLSX workbook ({cause}). Save it again."
+        ) from None
 
 
 def _find_header(rows: Iterable[list[str]], known: dict[str, str]) -> _Header:
@@ -111,7 +134,7 @@ def _find_header(rows: Iterable[list[str]], known: dict[str, str]) -> _Header:
 
 
 def _require(header: _Header, path: Path) -> int:
-    if len(header.roles) < 2:
+    if len(header.roles) < 2 and not _BIDS_KEYS & set(map(simplify, header.cells)):
         seen = shorten(", ".join(filter(None, header.cells)), 300) or "nothing"
         known = f"only the {min(header.roles)}" if header.roles else "no column"
         raise ValueError(

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .scans import ImageLike
-from .tables.selection import tally
+from ..imaging.scans import ImageLike
+from .columns import tally
 
 
 @dataclass(eq=False, repr=False)
@@ -27,7 +27,7 @@ class Cohort:
         The labels, negative first. Sensitivity is that of the last.
     table : DataFrame
         A row for each scan: ``subject``, ``image``, ``label``; ``visit``, ``age``, ``sex`` and
-        ``site`` where known; ``date``, ``tracer`` and ``scanner`` where DICOM or ECAT headers state
+        ``site`` where known; ``date``, ``tracer`` and ``scanner`` where headers or sidecars state
         them; then the other columns of the source, as text.
     left_out : DataFrame
         The ``row``, ``subject`` and ``reason`` of each row of the source that is not here.
@@ -57,6 +57,15 @@ class Cohort:
     def __repr__(self) -> str:
         people = len(set(self.subjects))
         return f"<Cohort of {len(self)} scans from {people} people: {tally(self.labels)}>"
+
+
+def summarise(cohort: Cohort) -> str:
+    """Say who is in a cohort, which class is the positive one, and which rows were left out."""
+    negative, positive = cohort.classes[0], cohort.classes[-1]
+    lines = [f"{repr(cohort).strip('<>')}.", f"Positive class: {positive}. Negative: {negative}."]
+    if count := len(cohort.left_out):
+        lines.append(f"Rows left out: {count}, for {tally(cohort.left_out['reason'])}.")
+    return "\n".join(lines)
 
 
 def require_cohort(cohort: object) -> None:

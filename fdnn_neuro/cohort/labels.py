@@ -1,0 +1,107 @@
+"""Decide which labels are the classes, and which of them is the positive one."""
+
+import re
+from collections.abc import Sequence
+from itertools import takewhile
+from operator import eq
+from typing import Any
+
+import pandas as pd
+
+from ..imaging.problems import refuse
+from .columns import label_key
+from .diagnoses import order_classes, signed_key, stage
+
+DEFAULT_CLASSES = ("EMCI", "AD")
+_ABBREVIATIONS = ("CN", "HC", "NC", "SMC", "EMCI", "MCI", "LMCI", "AD")
+_MOST_NUMBERED_CLASSES = 5
+
+
+def choose_classes(cells: pd.Series, classes: Sequence[Any] | None, column: str) -> tuple:
+    """Check the wanted classes against a column of labels, or choose them."""
+    cells = cells[cells != ""]
+    keys = cells.map(label_key)
+    counts = keys.value_counts()
+    spellings = {key: _spell(cells[keys == key]) for key in counts.index[:20]}
+    shown = ", ".join(f"{spelling} ({counts[key]})" for key, spelling in spellings.items())
+    holds = f"Column {column!r} holds: {shown or 'nothing'}{', ...' * (len(counts) > 20)}."
+
+    if classes is None:
+        classes = _usual_classes(list(spellings.values()), list(counts.index), column, holds)
+    distinct = {label_key(label) for label in classes}
+    if isinstance(classes, str) or len(classes) < 2 or len(distinct) < len(classes):
+        raise ValueError(f"classes needs two different labels, negative first, not {classes!r}.")
+    unknown = [repr(label) for label in classes if label_key(label) not in counts]
+    if unknown:
+        raise ValueError(f"No row has the label {' or '.join(unknown)}. {holds}")
+    refuse(
+        [
+            f"The label {cells[keys == key].iloc[0]!r} in {_name_rows(cells.index[keys == key])} "
+            f"looks like a slip for {name!r}. Correct it. If it is another class, delete its rows."
+            for key in counts.index.difference(distinct)
+            for name in classes
+            if _is_slip(key, label_key(name))
+        ]
+    )
+    return tuple(classes)
+
+
+def _usual_classes(labels: list[str], keys: list[str], column: str, holds: str) -> Sequence[str]:
+    if len(keys) < 2:
+        raise ValueError(f"Classification needs two classes. {holds}")
+    if len(keys) == 2 and (ordered := order_classes(labels, column)):
+        return ordered
+    if {label_key(label) for label in DEFAULT_CLASSES} <= set(keys):
+        return DEFAULT_CLASSES
+    numbers = pd.to_numeric(pd.Series(keys).str.replace(",", "."), errors="coerce")
+    if numbers.count() > _MOST_NUMBERED_CLASSES:
+        raise ValueError(
+            f"The labels are measurements, not classes. Cut them into two classes in a new column, "
+            f'as with =IF(B2<24, "impaired", "normal") or pandas.cut, and name it with label '
+            f"(--label). {holds}"
+        )
+    raise ValueError(
+        f"The labels do not say {'which is positive' if len(keys) == 2 else 'which to compare'}. "
+        f"Choose two labels with classes (--classes NEGATIVE POSITIVE), the healthier first. "
+        f"{holds}"
+    )
+
+
+def _is_slip(typed: str, name: str) -> bool:
+    """Whether a label that is no class differs from a class's name as a typing error would."""
+    if all(re.search(r"[\W_]\w$", label) for label in (typed, name)):  # group A and group C
+        return False
+    typed, name = signed_key(typed), signed_key(name)
+    if not (re.search(r"[^\W\d]", typed) and re.search(r"[^\W\d]", name)):
+        return False
+    start = _shared_length(typed, name)
+    end = _shared_length(typed[start:][::-1], name[start:][::-1])
+    put, meant = typed[start : len(typed) - end], name[start : len(name) - end]
+    if re.search("[+-]", put + meant):
+        return False
+    if not put + meant or (len(put) == 2 and put == meant[::-1]):  # punctuation, or two swapped
+        return not put.isdecimal()
+    if stage(typed) is not None and typed not in (name + "s", name[:-1] if name[-1] == "s" else ""):
+        return False
+    if len(put) == 1 and not meant and start and put == typed[start - 1]:  # one letter twice
+        return not put.isdecimal()
+    # Related groups often differ by their first letter or by a number: svPPA and lvPPA, G1 and G2.
+    is_numbered = bool(re.fullmatch(r"\d+", put + meant))
+    return max(len(put), len(meant)) == 1 and len(name) > 3 and start > 0 and not is_numbered
+
+
+def _shared_length(one: str, other: str) -> int:
+    """Count the letters with which both words begin."""
+    return sum(1 for _ in takewhile(bool, map(eq, one, other)))
+
+
+def _name_rows(numbers: pd.Index) -> str:
+    return f"row{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:20]))}"
+
+
+def _spell(cells: pd.Series) -> str:
+    usual = cells.mode().iloc[0]
+    key = label_key(usual)
+    if key.upper() in _ABBREVIATIONS:
+        return key.upper()
+    return usual if any(letter.isalpha() for letter in usual) else key

@@ -318,7 +318,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
             return predicted
         if self.positive is not None:
             return np.full_like(predicted, names.index(self.positive))
-        ordered = order_classes(names)
+        ordered = order_classes(names) if self.classes_.dtype.kind in "OU" else names
         return np.full_like(predicted, names.index(ordered[1])) if ordered else predicted
 
     def _assess(

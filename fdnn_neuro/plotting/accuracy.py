@@ -175,7 +175,8 @@ def _of_views(predictions: pd.DataFrame, views: Sequence[str]) -> pd.DataFrame:
 
 def _check_classes(predictions: pd.DataFrame, classes: Sequence[Any]) -> None:
     """Refuse classes in the wrong order, which would turn a curve upside down."""
-    agrees = (predictions["predicted"] == classes[1]) == (predictions["decision"] > 0)
+    decided = predictions[predictions["decision"] != 0]  # a view without any voxels gives ties
+    agrees = (decided["predicted"] == classes[1]) == (decided["decision"] > 0)
     if agrees.mean() < 0.5 or not (predictions["label"] == classes[1]).any():
         raise ValueError(
             f"{classes[1]!r} is not the study's positive class. Give study.classes, in its order."

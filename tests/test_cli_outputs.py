@@ -69,6 +69,14 @@ def test_a_patient_keeps_their_page(patients, tmp_path):
     assert pages(tmp_path / "three") == {c: "pet.html", a: "a_pet.html"}
 
 
+def test_earlier_rows_stay_as_a_spreadsheet_saved_them(patients, tmp_path):
+    invoke("predict", MODEL, patients[0], "--out", tmp_path / "out")
+    table = tmp_path / "out" / "predictions.tsv"
+    table.write_text(saved := table.read_text().replace("\t0.", "\t0,"))
+    invoke("predict", MODEL, patients[1], "--out", tmp_path / "out")
+    assert "\t0," in saved and table.read_text().startswith(saved)
+
+
 @pytest.fixture
 def command(tmp_path):
     table = make_pet_cohort(6, 6, voxel_size=12, output_dir=tmp_path / "scans").source

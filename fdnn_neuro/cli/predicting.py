@@ -37,7 +37,9 @@ def predict_and_save(
         table["page"] = _name_pages(list(paths), earlier, is_redone, folder)
         check_not_input([target, *(folder / page for page in table["page"])], [model, *images])
         kept = earlier[~is_redone]
-        write_table(pd.concat([kept, table]) if len(kept) else table, staging / target.name)
+        # Earlier rows stay as text, however a spreadsheet has spelled their numbers since.
+        added = table.assign(probability=table["probability"].map("{:.6g}".format, "ignore"))
+        write_table(pd.concat([kept, added]) if len(kept) else added, staging / target.name)
         for scan, page in zip(
             progress_bar(scans, "Writing pages", len(scans), True), table["page"], strict=True
         ):
@@ -69,5 +71,7 @@ def _earlier_rows(path: Path, table: pd.DataFrame) -> pd.DataFrame:
         return table[:0]
     if not path.read_bytes().startswith(_FIRST_COLUMNS):
         raise FileExistsError(f"{path}: exists, and predict did not write it. Use another folder.")
-    earlier = pd.read_csv(path, sep="\t", dtype=str, keep_default_na=False)
-    return earlier.assign(probability=pd.to_numeric(earlier["probability"], errors="coerce"))
+    try:
+        return pd.read_csv(path, sep="\t", dtype=str, keep_default_na=False).fillna("")
+    except ValueError as error:
+        raise ValueError(f"{path}: has been damaged ({error}). Use another folder.") from None

@@ -28,7 +28,11 @@ def has_study_ids(found: dict[str, str]) -> bool:
 def lists_visits(found: dict[str, str]) -> bool:
     """Whether a table has a row for every visit of the study, with or without a scan."""
     has_visit_codes = simplify(found.get("visit", "")) in ("viscode", "viscode2")
-    return has_study_ids(found) and has_visit_codes and not {"image", "image_id"} & set(found)
+    is_the_studys = {"examdate", "viscode2", "dxbl", "dxchange", "dxcurren"} & set(
+        map(simplify, found.values())
+    )
+    names_images = {"image", "image_id"} & set(found)
+    return has_study_ids(found) and has_visit_codes and bool(is_the_studys) and not names_images
 
 
 def decode(cells: pd.DataFrame, found: dict[str, str], classes: Sequence[object]) -> pd.DataFrame:
@@ -37,6 +41,10 @@ def decode(cells: pd.DataFrame, found: dict[str, str], classes: Sequence[object]
     cells = cells.copy()
     for role in found.keys() & {"visit", "date", "image_id", "age", "sex", "site"}:
         cells[found[role]] = _without_missing(cells[found[role]])
+    if simplify(found["subject"]) == "rid":  # however a spreadsheet has written the number
+        numbers = pd.to_numeric(cells[found["subject"]].str.normalize("NFKC"), errors="coerce")
+        is_respelled = (numbers % 1 == 0) & ~cells[found["subject"]].str.fullmatch("[0-9]+")
+        cells.loc[is_respelled, found["subject"]] = numbers[is_respelled].map("{:.0f}".format)
     if simplify(found.get("visit", "")) == "viscode2" and "viscode" in columns:
         months = cells[found["visit"]]
         cells[found["visit"]] = months.where(months != "", cells[columns["viscode"]])
@@ -44,11 +52,14 @@ def decode(cells: pd.DataFrame, found: dict[str, str], classes: Sequence[object]
     coded = {
         columns[name]: dict(zip("123456789", stages, strict=False))
         for name, stages in _STAGE_BY_CODE.items()
-        if name in columns and cells[columns[name]].str.fullmatch(r"(-?\d(\.0+)?|(?i:na))?").all()
+        if name in columns and not cells[columns[name]].str.contains("CN|MCI|AD", case=False).any()
     }
-    # A column named Diagnosis in the user's own table may hold codes of their own.
-    is_summary = "visit" in found and simplify(found["visit"]).startswith("viscode")
-    if not coded or not (is_summary or list(coded) != [columns.get("diagnosis")]):
+    if list(coded) == [columns.get("diagnosis")]:
+        # In the user's own table, a column of that name may hold codes of their own.
+        is_coded = cells[columns["diagnosis"]].str.fullmatch(r"(([123]|-[14])(\.0+)?|NA)?").all()
+        if not (is_coded and simplify(found.get("visit", "")).startswith("viscode")):
+            return cells
+    if not coded:
         return cells
     codes = pd.concat([cells[name].map(whole_number).map(coded[name]) for name in coded], axis=1)
     merged = codes.astype(object).where(codes.notna(), "").sum(axis=1).str[:1]

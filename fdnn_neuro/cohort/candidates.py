@@ -61,7 +61,7 @@ class Finder:
                     f"{row['image']} does not exist in {root}. Correct the path, or give the "
                     "folder with images (--images)."
                 )
-            return files
+            return self._near_the_exam(files, row)
 
         image_id = whole_number(typed or row["image_id"])
         if not image_id and (self.request.has_image_column or not row["subject"]):
@@ -75,7 +75,7 @@ class Finder:
                 "the right folder with images (--images), or delete the row.",
                 "no scan",
             )
-        return files if image_id else self._at_the_time(files, row)
+        return self._near_the_exam(files, row) if image_id else self._at_the_time(files, row)
 
     def matches_pattern(self, file: Path) -> bool:
         """Whether a file's name, or its path under the image folder, fits the user's pattern."""
@@ -110,6 +110,16 @@ class Finder:
             )
         return clear
 
+    def _near_the_exam(self, files: list[Path], row: Row) -> list[Path]:
+        """Return the files that a row names, unless they are dated far from its diagnosis."""
+        date = self.folder.facts(files[0]).date if self.request.has_exam_dates else ""
+        if date and self._diary.is_far(row["subject"], row["date"], date):
+            raise ValueError(
+                f"its scan of {date} lies over {self.request.max_gap:g} days from its diagnosis of "
+                f"{row['date']}. Correct the row, or allow more days with max_gap (--max-gap)."
+            )
+        return files
+
     def _at_the_time(self, files: list[Path], row: Row) -> list[Path]:
         """Keep those of a person's files that this row's diagnosis can label."""
         subject, diary, kept = row["subject"], self._diary, []
@@ -119,7 +129,7 @@ class Finder:
                 kept.append(file)
             elif date := self._date_of(file, subject):
                 kept += [file] * diary.claims(subject, row["date"], date)
-            elif not (latest and diary.is_too_late(subject, row["date"], latest)):
+            elif not (latest and diary.is_far(subject, row["date"], latest, after_only=True)):
                 if subject in self._changing and not self.request.visit:
                     raise ValueError(
                         f"{subject} has several diagnoses in the table, and {file.name} does not "
@@ -132,7 +142,7 @@ class Finder:
                 f"no scan of {subject} lies within {diary.max_gap:g} days of {row['date'] or 'it'} "
                 "and nearer to it than to the person's other rows. Correct or delete the row, or "
                 "allow more days with max_gap (--max-gap).",
-                f"no scan within {diary.max_gap:g} days of this visit",
+                f"no scan within {diary.max_gap:g} days, or another visit is nearer",
             )
         return kept
 
@@ -158,7 +168,9 @@ class Finder:
                 named.remove(word)
         # In the other layouts, a bare number is a run or part of a date.
         keys = {visit_key(word) for word in named if facts.layout == "plain" or not word.isdigit()}
-        stated = {key for key in keys if key in self._visits or re.fullmatch(r"bl|sc|m\d+", key)}
+        series = re.fullmatch(r"([a-z]+)\d+", visit_key(row["visit"]))
+        usual = r"bl|sc|followup|fu\d*|m\d+" + (rf"|{series[1]}\d+" if series else "")
+        stated = {key for key in keys if key in self._visits or re.fullmatch(usual, key)}
         return stated if row["visit"] else set()
 
     @cached_property

@@ -94,12 +94,12 @@ class Diary:
             )
         return verdicts.pop()
 
-    def is_too_late(self, subject: str, row_date: str, latest_date: str) -> bool:
-        """Whether a row lies over the gap after the last day on which a scan can have been made."""
-        return row_date in self.dates_of(subject) and all(
-            (reading[row_date] - datetime.fromisoformat(latest_date)).days > self.max_gap
-            for reading in self._readings
-        )
+    def is_far(self, subject: str, row_date: str, date: str, after_only: bool = False) -> bool:
+        """Whether a row lies more than the gap from a date, however its own date is read."""
+        if row_date not in self.dates_of(subject) or not self.can_place(subject, date):
+            return False
+        gaps = [(own[row_date] - datetime.fromisoformat(date)).days for own in self._readings]
+        return min(gaps if after_only else map(abs, gaps)) > self.max_gap
 
     @cached_property
     def _by_subject(self) -> dict[str, list[str]]:

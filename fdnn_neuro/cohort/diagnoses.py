@@ -15,6 +15,7 @@ _HEALTHY = (
 _MCI = "mci amci namci smci pmci mcic mcinc emci lmci mildcognitiveimpairment"
 _DEMENTIA = "ad add dat alzheimer alzheimersdisease alzheimerdisease dementia demented"
 _ILL = "patient case disease diseased impaired abnormal"
+_WELL = "iscontrol ishealthy isnormal neg negative stable no non not nonconverter"
 _STAGES = (f"{_HEALTHY} smc scd sci", _MCI, _DEMENTIA)
 _SCALES = (
     (_HEALTHY, "smc scd sci", _MCI, _DEMENTIA),
@@ -33,7 +34,8 @@ def order_classes(labels: Sequence[Any], column: str = "") -> tuple | None:
     """Return two labels with the healthier first, or None if their words do not say which it is."""
     first, second = labels
     # In a column such as is_control, yes is the healthy class.
-    means_health = any(_is_among(word, _HEALTHY) for word in words(column))
+    parts = words(re.sub("(?<=[a-z])(?=[A-Z])", " ", column))
+    means_health = any(_is_among(word, f"{_HEALTHY} {_WELL}") for word in parts)
     scales = _SCALES if means_health else (*_SCALES, _NO_AND_YES)
     forward, backward = _is_healthier(first, second, scales), _is_healthier(second, first, scales)
     if forward == backward:
@@ -58,10 +60,10 @@ def _is_healthier(one: object, other: object, scales: Sequence[Sequence[str]]) -
         return True  # such as A- and A+, or amyloid negative and amyloid positive
     if (signed_key(one), signed_key(other)) == ("-1", "1"):
         return _NO_AND_YES in scales
-    # Controls come before any other group, and patients after one that is no diagnosis of ours.
+    # Controls come before any other group, and patients after any that is no diagnosis.
     if _is_among(one, _HEALTHY):
         return stage(other) != 0
-    return _is_among(other, f"{_DEMENTIA} {_ILL}") and not _is_among(one, f"{_DEMENTIA} {_ILL}")
+    return _is_among(other, _ILL) and not _is_among(one, _ILL) and not stage(one)
 
 
 def _is_among(label: object, names: str) -> bool:

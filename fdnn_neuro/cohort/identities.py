@@ -35,7 +35,7 @@ def identify_people(selection: Selection, has_column: bool) -> list[str]:
 
 def _exchanged_files(rows: pd.DataFrame) -> list[str]:
     """Where most paths hold their row's ID, return a problem for each that holds another row's."""
-    subjects = {" ".join(words(name)): name for name in rows["subject"] if not name.isdecimal()}
+    subjects = {" ".join(words(name)): name for name in rows["subject"]}
     held = defaultdict(set)
     for place, row in enumerate(rows.itertuples()):
         if isinstance(row.image, str) and not row.problem:
@@ -44,6 +44,11 @@ def _exchanged_files(rows: pd.DataFrame) -> list[str]:
     wrong = [place for place, names in held.items() if rows["subject"].iloc[place] not in names]
     if 2 * len(wrong) > len(held):
         return []
+    pairs = {(rows["subject"].iloc[place], other) for place in wrong for other in held[place]}
+    # Plain numbers can agree by chance, as row numbers do, so they count only when exchanged.
+    for place in wrong:
+        subject = rows["subject"].iloc[place]
+        held[place] = {n for n in held[place] if not n.isdecimal() or (n, subject) in pairs}
     return [
         f"Row {row.row}: belongs to {row.subject}, but its image {row.image} is named for "
         f"{min(held[place])}. Correct the row."

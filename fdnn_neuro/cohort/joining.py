@@ -16,7 +16,7 @@ from . import adni_tables
 from .candidates import Finder, NoScanError, Row
 from .columns import label_key, simplify, whole_number
 from .layouts import Facts, plain
-from .layouts.facts import PET
+from .layouts.facts import PET, PREFIX
 from .people import is_other_person
 from .request import Request
 from .search import ImageFolder
@@ -146,10 +146,11 @@ class Joiner:
                 f"is of visit {row['visit']}, but its image {file} is of session {facts.session}. "
                 "Correct the row."
             )
-        # A plain name is the user's own, so it counts only if nothing else states a tracer.
-        named = facts.tracer if facts.layout != "plain" else ""
+        # A plain name is the user's own, so the headers overrule it.
+        named = "" if facts.layout == "plain" and stated.tracer else facts.tracer
         expected = next(filter(is_known_tracer, (row["tracer"], named)), "")
-        for source, tracer in (("headers", stated.tracer), ("name and folders", named)):
+        known = named * is_known_tracer(named)
+        for source, tracer in (("headers", stated.tracer), ("name and folders", known)):
             if expected and tracer not in ("", expected):
                 raise ValueError(
                     f"is of tracer {expected}, but the {source} of {file} say {tracer}. Correct "
@@ -159,21 +160,21 @@ class Joiner:
             "image": str(file.absolute()),
             "facts": facts,
             "acquisition": stated,
-            "tracer": stated.tracer or named or row["tracer"] or facts.tracer,
+            "tracer": stated.tracer or expected or row["tracer"] or named,
             "date": row["date"] or stated.date or facts.date,
         }
 
     def _facts(self, file: Path, row: Row) -> Facts:
         facts = self.folder.facts(file)
-        if facts.layout != "plain":
+        if PREFIX in facts.processing:  # its layout has read the whole name
             return facts
         return plain.read_beside_id(file, facts, row["subject"] or whole_number(row["image_id"]))
 
     def _tracer_of(self, file: Path, row: Row) -> str:
         """Return the tracer that a scan's headers state, or else its name."""
-        facts = self._facts(file, row)
-        is_overruled = facts.layout == "plain" and row["tracer"]
-        return self.folder.acquisition(file).tracer or ("" if is_overruled else facts.tracer)
+        named = self._facts(file, row).tracer
+        is_vague = row["tracer"] and not is_known_tracer(named)  # such as "tau"
+        return self.folder.acquisition(file).tracer or ("" if is_vague else named)
 
     @cached_property
     def _finder(self) -> Finder:

@@ -40,7 +40,7 @@ def choose_classes(cells: pd.Series, classes: Sequence[Any] | None, column: str)
             f"looks like a slip for {name!r}. Correct it. If it is another class, delete its rows."
             for key in counts.index.difference(distinct)
             for name in classes
-            if _is_slip(key, label_key(name))
+            if _is_slip(key, label_key(name), counts[key] <= max(3, counts[label_key(name)] / 4))
         ]
     )
     return tuple(classes)
@@ -67,9 +67,10 @@ def _usual_classes(labels: list[str], keys: list[str], column: str, holds: str) 
     )
 
 
-def _is_slip(typed: str, name: str) -> bool:
+def _is_slip(typed: str, name: str, is_rare: bool) -> bool:
     """Whether a label that is no class differs from a class's name as a typing error would."""
-    if all(re.search(r"[\W_]\w$", label) for label in (typed, name)):  # group A and group C
+    stems = {re.sub(r"[\W_]\w{1,3}$", " ", label) for label in (typed, name)}
+    if len(stems) == 1 and stems.pop().endswith(" "):  # such as stage II and stage III
         return False
     typed, name = signed_key(typed), signed_key(name)
     if not (re.search(r"[^\W\d]", typed) and re.search(r"[^\W\d]", name)):
@@ -83,8 +84,10 @@ def _is_slip(typed: str, name: str) -> bool:
         return not put.isdecimal()
     if stage(typed) is not None and typed not in (name + "s", name[:-1] if name[-1] == "s" else ""):
         return False
-    if len(put) == 1 and not meant and start and put == typed[start - 1]:  # one letter twice
-        return not put.isdecimal()
+    if not is_rare:
+        return False
+    if meant == "i" and put in ("l", "1"):  # which look alike in capitals
+        return True
     # Related groups often differ by their first letter or by a number: svPPA and lvPPA, G1 and G2.
     is_numbered = bool(re.fullmatch(r"\d+", put + meant))
     return max(len(put), len(meant)) == 1 and len(name) > 3 and start > 0 and not is_numbered

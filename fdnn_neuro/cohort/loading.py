@@ -107,7 +107,7 @@ def load_cohort(
             raise FileNotFoundError(f"{images}: no such folder of images.")
         folders.insert(0, Path(images))
     folder = ImageFolder(folders[0])
-    cells, found = _recognise(cells, named, classes, folder)
+    cells, found = _recognise(cells, named, classes, visit, folder)
     options = tracer, level, visit, pattern, scans, drop_changed, max_gap, allow_mixed
     request = Request(found, folders, *options)
 
@@ -156,7 +156,11 @@ def _or_default(classes: Sequence[Any] | None) -> Sequence[Any]:
 
 
 def _recognise(
-    cells: pd.DataFrame, named: dict[str, str], classes: Sequence[Any] | None, folder: ImageFolder
+    cells: pd.DataFrame,
+    named: dict[str, str],
+    classes: Sequence[Any] | None,
+    visit: str | None,
+    folder: ImageFolder,
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """Return the table with ADNI's codes spelled out, and the column of each role."""
     found = cols.find_columns(cells, named)
@@ -167,6 +171,10 @@ def _recognise(
             files = (file for own in ids for file in folder.by_image_id(own) or [])
             if not any(folder.modality(file) in (PET, "") for file in files):
                 del found["image_id"]
+        for column in (name for name in cells if cols.simplify(name) == "viscode"):
+            # A phase's own code, such as v03, stands only in VISCODE.
+            if visit and "visit" not in named and visit not in set(cells[found["visit"]]):
+                found["visit"] = column if visit in set(cells[column]) else found["visit"]
         cells = adni_tables.decode(cells, found, _or_default(classes))
     if column := cols.find_label(cells, named, _or_default(classes)):
         found["label"] = column
@@ -182,17 +190,16 @@ def _by_role(cells: pd.DataFrame, found: dict[str, str]) -> pd.DataFrame:
     rows["subject"] = rows["subject"].map(cols.whole_number)
     rows["tracer"], rows["level"], rows["current"] = rows["tracer"].map(tracer_name), "", ""
     if adni_tables.is_collection(found):
-        described = rows["description"].map(split_description)
-        is_adni = (rows["subject"].map(find_participant) != "").any()  # there FDG goes unnamed
-        is_unnamed_fdg = is_adni & rows["modality"].map(cols.label_key).isin(["pet", "pt", ""])
-        named = described.str[0].mask(is_unnamed_fdg & (described.str[0] == ""), "FDG")
-        rows["tracer"] = rows["tracer"].where(rows["tracer"] != "", named)
-        rows["level"] = described.str[1]
+        is_adni = (rows["subject"].map(find_participant) != "").any()
+        is_pet = rows["modality"].map(cols.label_key).isin(["pet", "pt", ""])
+        described = map(split_description, rows["description"], map(bool, is_adni & is_pet))
+        named, rows["level"] = zip(*described, strict=True)
+        rows["tracer"] = rows["tracer"].where(rows["tracer"] != "", list(named))
     if cols.simplify(found.get("label")) in ("dxbl", "diagnosissc", "diagnosisbl"):
         rows["current"] = cols.current_diagnoses(cells)
     unknown = {"facts": [Facts()] * len(rows), "acquisition": [Acquisition()] * len(rows)}
     rows = rows.assign(**{k: pd.Series(v, rows.index, object) for k, v in unknown.items()})
-    return rows.assign(row=rows.index, problem="", reason="")
+    return rows.assign(row=rows.index, problem="", reason="", is_same_column=False)
 
 
 def _join(selection: Selection, joiner: Joiner, request: Request) -> None:
@@ -213,6 +220,9 @@ def _add_sessions(selection: Selection, request: Request, named: dict[str, str])
     rows = selection.rows
     sessions = read_sessions(rows, request.folders, cols.known_names(named))
     stated = {"current": cols.current_diagnoses(sessions)}
+    label = cols.simplify(request.columns.get("label"))
+    for column in (name for name in sessions if cols.simplify(name) == label):
+        stated["current"], rows["is_same_column"] = sessions[column], True
     for role in ("age", "date"):
         for column in cols.matching_columns(sessions, role, named):
             stated[role] = sessions[column]

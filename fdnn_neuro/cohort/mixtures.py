@@ -37,9 +37,10 @@ def mixed_processing(rows: pd.DataFrame) -> list[str]:
     kinds["modalities"] = list(filter(None, modalities))
     kinds["smoothings"] = [f"{own.smoothing} mm" for own in stated if own.smoothing]
     # Each model of scanner reconstructs in its own way, so settings are compared within one.
+    scanners = {simplify(own.scanner): own.scanner for own in stated}
     for own in stated:
         for setting, value in own.reconstruction.items():
-            scanner = f" of the {own.scanner}" * bool(own.scanner)
+            scanner = f" of the {scanners[simplify(own.scanner)]}" * bool(own.scanner)
             kinds.setdefault(f"reconstructions{scanner}, by {setting}", []).append(value)
     found = {kind: _mixture(values) for kind, values in kinds.items()}
     return [f"{kind}: {mixture}" for kind, mixture in found.items() if mixture]

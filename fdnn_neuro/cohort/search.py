@@ -84,7 +84,7 @@ class ImageFolder:
         counts = Counter(place for _, place in uses)
         usual = {place for place, count in counts.items() if count == max(counts.values())}
         numbers = {
-            pair: {run for run, place in found if place in usual and run.isdecimal()}
+            pair: {run for run, place in found if place in usual and _could_be_id(run, pair[0])}
             for pair, found in runs.items()
         }
         return {pair: min(own) for pair, own in numbers.items() if own and pair[0] not in own}
@@ -126,6 +126,11 @@ def find_images(root: Path) -> Iterator[Path]:
         yield from (Path(folder, n) for n in visible if extension(n) not in _NO_WHOLE_IMAGE)
         if holds_dicom(Path(folder, n) for n in visible if extension(n) in _NO_WHOLE_IMAGE):
             yield Path(folder)
+
+
+def _could_be_id(run: str, identifier: str) -> bool:
+    """Whether a run of words is a number of about an ID's length, and so no date."""
+    return run.isdecimal() and len(run) <= len(identifier) + 2
 
 
 def _keys(relative: Path, facts: Facts) -> Iterator[tuple[str, str]]:

@@ -114,7 +114,13 @@ class Selection:
         rows = self.rows
         stages = pd.DataFrame({name: rows[name].map(stage) for name in ("label", "current")})
         is_later = ~rows["visit"].map(visit_key).isin(["sc", "bl"])
-        is_outdated = is_later & stages.notna().all(axis=1) & (stages["label"] != stages["current"])
+        is_staged = stages.notna().all(axis=1)
+        is_relabelled = rows["is_same_column"].astype(bool) & (rows["current"] != "")
+        is_relabelled &= rows["current"].map(label_key) != rows["label"].map(label_key)
+        differs = (is_staged & (stages["label"] != stages["current"])) | (
+            ~is_staged & is_relabelled
+        )
+        is_outdated = is_later & differs
         if drop:
             changed = rows["subject"].isin(rows["subject"][is_outdated])
             self.drop(changed, "the person's label changes between visits")

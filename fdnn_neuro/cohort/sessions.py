@@ -18,9 +18,11 @@ def read_sessions(rows: pd.DataFrame, roots: list[Path], known: dict[str, str]) 
 
     @cache
     def by_visit(file: Path) -> dict[str, Mapping[str, str]]:
+        if file.is_file() and len(file.read_bytes().strip().splitlines()) < 2:
+            return {}
         cells = read_table(file, known)
         cells = cells.loc[:, ~cells.columns.duplicated()]
-        column = next((name for name in cells if simplify(name) == "sessionid"), None)
+        column = next((name for name in cells if known.get(simplify(name)) == "visit"), None)
         if column is None or cells[column].map(visit_key).duplicated().any():
             raise ValueError(f"{file}: needs a column session_id, and one row for each session.")
         return {visit_key(own.pop(column)): own for own in cells.to_dict("records")}

@@ -7,7 +7,13 @@ import pandas as pd
 from .dates import read_dates
 
 _EARLY_VISITS = {"sc": -2, "bl": -1, "pre": -1}
-_SYNONYMS = {"screening": "sc", "scmri": "sc", "baseline": "bl", "m0": "bl"}
+_SYNONYMS = {
+    "screening": "sc",
+    "scmri": "sc",
+    "baseline": "bl",
+    "m0": "bl",
+    "follow-up": "followup",
+}
 
 
 def visit_key(visit: object) -> str:

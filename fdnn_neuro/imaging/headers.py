@@ -15,7 +15,7 @@ from .tracers import find_tracer, tracer_name
 # BIDS's keys, then those that dcm2niix copies from DICOM.
 _RECONSTRUCTION_KEYS = (
     "ReconMethodName ReconMethodParameterValues ReconFilterType ReconFilterSize "
-    "ReconstructionMethod ConvolutionKernel"
+    "AttenuationCorrection ReconstructionMethod ConvolutionKernel"
 ).split()
 _SMOOTHING_KEYS = ("SmoothingFWHM", "FWHM")
 
@@ -44,7 +44,8 @@ def acquisition_of_image(image: object, path: Path | None) -> Acquisition:
         scanner=text("Manufacturer", "ManufacturersModelName"),
         modality="PET" if modality == "PT" else modality,
         reconstruction={key: text(key) for key in _RECONSTRUCTION_KEYS if text(key)},
-        smoothing=_smoothing_by_spm(image) or text(*_SMOOTHING_KEYS),
+        smoothing=_smoothing_by_spm(image)
+        or "×".join(dict.fromkeys(text(*_SMOOTHING_KEYS).split())),
     )
 
 

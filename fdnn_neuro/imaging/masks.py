@@ -64,7 +64,7 @@ def _load_region(image: Any, grid: Grid, role: str) -> np.ndarray:
             "Save both in the same way."
         )
     # Probabilities and interpolated masks are cut at one half; labels all count.
-    is_graded = not is_whole or are_grades(values)
+    is_graded = not is_whole or are_grades(values, scan.name)
     inside = (values > 0) & (values >= is_graded * values.max() / 2)
     region = resample_nearest(inside.astype(np.uint8), scan.grid, grid).astype(bool)
     if not region.any():

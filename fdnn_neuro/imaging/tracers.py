@@ -31,7 +31,7 @@ _TRACER_BY_ALIAS = {alias: name for name, aliases in _TRACERS.items() for alias 
 def tracer_name(text: str) -> str:
     """Return one spelling for "18FFDG", "[18F]FDG" and "fdg"."""
     bare = re.sub("^(18f|11c|f18|c11)", "", re.sub(r"[\W_]", "", text.casefold()))
-    return _TRACER_BY_ALIAS.get(bare, bare.upper())
+    return _TRACER_BY_ALIAS.get(bare, "FDG" if re.search("fluor.*glucose", bare) else bare.upper())
 
 
 def find_tracer(text: str) -> tuple[str, str]:
@@ -44,6 +44,15 @@ def find_tracer(text: str) -> tuple[str, str]:
             if tracer_name(word[0]) in _TRACERS and word[0].upper() not in ("FBP", "FTP"):
                 return tracer_name(word[0]), text[: word.start()] + text[word.end() :]
     return "", text
+
+
+def sole_tracer(text: str) -> str:
+    """Return the known tracer that ``text`` names, or "" if it names none or several."""
+    found, rest = set(), text.replace("_", " ")
+    while (named := find_tracer(rest))[0]:
+        found.add(named[0])
+        rest = named[1]
+    return found.pop() if len(found) == 1 else ""
 
 
 def is_known_tracer(name: str) -> bool:

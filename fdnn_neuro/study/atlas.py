@@ -1,6 +1,7 @@
 """Name the peaks and regions of a map."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,7 +27,9 @@ PEAK_SHARE = 1 / 3
 # The usual columns of a table of names, in order of preference. ``label`` can be either.
 _VALUE_COLUMNS = ("roivalue", "index", "id", "value", "number", "labelid", "label")
 _NAME_COLUMNS = ("roiname", "name", "region", "labelname", "label")
-_BACKGROUND = ("", "0", "background", "bg", "unknown", "none", "clearlabel", "outside", "air")
+_BACKGROUND = re.compile(
+    "|0|bg|none|null|air|outside|unknown|(clear|no)label|unlabell?ed|unclassified|medialwall|.*background.*"
+)
 
 
 class Atlas(NamedTuple):
@@ -92,17 +95,25 @@ def region_means(atlas: Atlas, inside: np.ndarray, maps: Mapping[str, np.ndarray
 def _read_names(names: Any, values: list[int]) -> dict[int, str]:
     if names is None or isinstance(names, Mapping):
         return {int(value): str(name) for value, name in (names or {}).items()}
+    if isinstance(names, pd.Series) and not isinstance(names.index, pd.RangeIndex):
+        return _read_names(names.to_dict(), values)
     if isinstance(names, str | os.PathLike | pd.DataFrame):
-        return _names_from_table(names)
-    return _names_from_list(list(map(str, names)), [value for value in values if value])
+        return _names_from_table(names, values)
+    return _names_from_list(
+        np.array(names).astype(str).tolist(), [value for value in values if value]
+    )
 
 
-def _names_from_table(source: str | os.PathLike | pd.DataFrame) -> dict[int, str]:
+def _names_from_table(
+    source: str | os.PathLike | pd.DataFrame, present: list[int]
+) -> dict[int, str]:
     try:
         known = {name: name for name in _VALUE_COLUMNS + _NAME_COLUMNS}
         table = read_table(source, known).rename(columns=simplify).map(whole_number)
         numeric = [name for name in table if table[name].str.fullmatch(r"\d+").all()]
-        values = table[next(name for name in _VALUE_COLUMNS if name in numeric)].map(int)
+        options = [table[name].map(int) for name in _VALUE_COLUMNS if name in numeric]
+        # A column of row numbers may stand beside that of the labels, which covers the image.
+        values = max(options, key=lambda own: len(set(own) & set(present) - {0}))
         names = table[next(name for name in _NAME_COLUMNS if name in table and name != values.name)]
         if values.is_unique:
             return dict(zip(values, names, strict=True))
@@ -116,13 +127,15 @@ def _names_from_table(source: str | os.PathLike | pd.DataFrame) -> dict[int, str
 
 def _names_from_list(names: list[str], regions: list[int]) -> dict[int, str]:
     """Match a list to the regions in the image, which need not have all of them."""
-    if names and simplify(names[0]) in _BACKGROUND:
+    if has_background := bool(names and _BACKGROUND.fullmatch(simplify(names[0]))):
         names = names[1:]
     if len(names) == len(regions):
         return dict(zip(regions, names, strict=True))
-    if all(1 <= value <= len(names) for value in regions):
+    # A spare name is either that of an absent last region, or an unknown word for the background.
+    is_clear = has_background or len(names) in regions
+    if is_clear and all(1 <= value <= len(names) for value in regions):
         return dict(enumerate(names, start=1))
     raise ValueError(
-        f"The atlas has {len(regions)} regions and {len(names)} names, and its labels do not count "
-        "through the list. Give the names as a dict by label."
+        f"The atlas has {len(regions)} regions and {len(names)} names, so it is not clear which is "
+        "which. Give the names as a dict by label."
     )

@@ -46,7 +46,7 @@ def test_adnimerge_gives_each_pet_scan_its_nearest_visit(load, table):
     assert joined(cohort) == {1: "EMCI", 3: "AD"}
     assert cohort.table["visit"].tolist() == ["bl", "bl"]
     assert cohort.left_out["reason"].value_counts().to_dict() == {
-        "no scan within 180 days of this visit": 2,
+        "no scan within 180 days, or another visit is nearer": 2,
         "no scan": 1,
         "not the person's first scan": 1,
     }
@@ -110,6 +110,9 @@ SUMMARY = pd.DataFrame(
 def test_the_diagnostic_summary_is_read_in_each_phases_codes(load):
     assert joined(load(SUMMARY, SCANS, classes=("MCI", "AD"))) == {2: "MCI", 3: "AD", 4: "AD"}
     assert joined(load(SUMMARY, classes=("CN", "Dementia"), visit="bl")) == {1: "CN", 3: "Dementia"}
+    assert load(SUMMARY, classes=("MCI", "AD")).table["visit"].tolist() == ["m24", "bl", "m48"]
+    with pytest.raises(ValueError, match="No scan of class MCI"):  # only the AD row is of v03
+        load(SUMMARY, classes=("MCI", "AD"), visit="v03")
     assert joined(load(SUMMARY, classes=(1, 3), visit="bl")) == {1: 1, 3: 3}
 
 
@@ -141,6 +144,38 @@ def test_a_roster_id_is_no_site_counter_or_date(load):
     for number in (14, 128, 63):
         with pytest.raises(ValueError, match=f"^Row 4: found no image for {number}"):
             load({"RID": [3, 18, number], "DX": ["CN", "AD", "AD"]})
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "ADNI/{0}/Avg/2018-06-09_09_00_00.0/I1/spm/wADNI_{0}_PT_Avg_S1_I1.nii",
+        "{0}/2018-06-09/pet.nii",
+    ],
+)
+def test_a_distant_date_is_seen_in_any_folder_of_the_person(load, place):
+    files = [place.format(person) for person in (A, B)]
+    rows = {"PTID": [A, B], "EXAMDATE": "2011-03-01", "DX": ["CN", "AD"]}
+    for columns in (rows, rows | {"image": files}):
+        with pytest.raises(ValueError, match=r"Row 2: .* 180 days"):
+            load(columns, files)
+
+
+def test_a_labs_own_table_with_adnis_column_names_keeps_its_codes_and_rows(load):
+    rows = {"PTID": [A, B], "VISCODE": "bl", "Diagnosis": [0, 1]}
+    assert joined(load(rows, [SCANS[0], SCANS[2]])) == {1: "0", 3: "1"}
+    with pytest.raises(ValueError, match="Row 3: found no image"):
+        load(rows | {"PTID": [A, C]})
+
+
+def test_renamed_files_keep_their_modality_and_tracer(load):
+    rows = {"PTID": [A, B], "DX": ["CN", "AD"]}
+    renamed = ["MNI_" + name.rpartition("/")[2] for name in (SCANS[0], SCANS[5])]
+    with pytest.raises(ValueError, match=f"^Row 3: found no image for {B}"):
+        load(rows, renamed)
+    amyloid = f"{B}/AV45_Coreg,_Avg/2012-05-30_09_00_00.0/I3/pet.nii"
+    with pytest.raises(ValueError, match=r"tracers: FDG \(1\); AV45"):
+        load(rows, [amyloid])
 
 
 def test_missing_codes_are_no_categories(load):

@@ -56,6 +56,15 @@ def test_a_path_of_another_session_or_person_is_refused(load):
         load({"subject": ["P1", "P2", "P3", "P4"], "image": files, "dx": ["CN", "AD"] * 2}, files)
 
 
+def test_exchanged_numbers_and_unlisted_visits_are_refused(load):
+    rows = {"subject": [101, 102, 103, 104], "dx": ["CN", "AD"] * 2}
+    files = ["101_V1.nii", "102_V1.nii", "104_V2.nii", "103_V1.nii"]
+    with pytest.raises(ValueError, match=r"Row 4: belongs to 103, but .* is named for 104"):
+        load(rows | {"image": files}, files)
+    with pytest.raises(ValueError, match=r"^Row 5: found no image for 104 at visit V1"):
+        load(rows | {"visit": "V1"})
+
+
 def test_a_counter_in_a_plain_name_is_not_a_person(load):
     files = ["pet_1_run_1.nii", "pet_2_run_1.nii", "pet_4_run_1.nii", "pet_9_run_3.nii"]
     assert len(load({"subject": [1, 2, 4], "label": ["CN", "AD", "AD"]}, files)) == 3

@@ -51,7 +51,9 @@ def test_the_healthier_class_comes_first_in_any_row_order(labelled, classes):
         (("MCI", "FTD"), "label"),
         (("non-patients", "other"), "label"),
         (("0", "1"), "is_control"),
-        (("no", "yes"), "Healthy"),
+        (("no", "yes"), "IsHealthy"),
+        (("0", "1"), "amyloid_negative"),
+        (("Severe AD", "AD"), "label"),
     ],
 )
 def test_an_order_that_is_not_known_is_asked_for(labelled, labels, column):
@@ -79,11 +81,13 @@ def test_a_slip_of_a_class_name_is_refused(labelled, slip):
 @pytest.mark.parametrize(
     ("classes", "others"),
     [
-        (("EMCI", "AD"), ["MCI", "LMCI", "SMC", "PD", "aMCI", "CN"]),
+        (("EMCI", "AD"), ["MCI", "LMCI", "SMC", "PD", "ADD", "aMCI", "CN"]),
         (("MCInc", "MCIc"), ["MCI"]),
         (("svPPA", "typical"), ["lvPPA", "atypical"]),
         (("A-T-", "A+T+"), ["A+T-", "A-T+"]),
         (("Stage1", "Stage2"), ["Stage3", "Stage11"]),
+        (("Stage I", "Stage II"), ["Stage III"]),
+        (("PDMCI", "PD"), ["PDD", *["PDNCI"] * 4]),
         (("group A", "group B"), ["group C"]),
         (("12", "1"), ["21", "11"]),
     ],

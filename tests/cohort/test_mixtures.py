@@ -30,6 +30,7 @@ def both(first, second):
         (CAPS.format("a", "suvr-pons_pet"), CAPS.format("a", "suvr-pons_fwhm-8mm_pet"), "fwhm"),
         (CAPS.format("a", "suvr-pons_pet"), "sub-#_ses-M000_pet.nii", "layout"),
         ("sub-#_trc-FDG_pet.nii", "sub-#_trc-UCBJ_pet.nii", "tracers"),
+        ("sub-#_FDG_pet.nii", "sub-#_AV-45_pet.nii", "tracers"),
         ("sub-#_acq-fdg_pet.nii", "sub-#_acq-av45_pet.nii", "tracers"),
     ],
 )
@@ -43,6 +44,8 @@ def test_any_difference_in_a_layouts_names_is_refused(load, first, second, cause
     [
         ("sub-#_ses-a_run-1_pet.nii", "sub-#_ses-b_run-2_pet.nii"),
         ("sub-#_trc-18FFDG_pet.nii", "sub-#_trc-fdg_pet.nii"),
+        ("sub-#_2019-03-01_pet.nii", "sub-#_2020-01-01_pet.nii"),
+        ("sub-#_pet_mni.nii", "sub-#_pet_mni.nii"),
         ("sub-#_control.nii", "sub-#_patient.nii"),
     ],
 )
@@ -60,6 +63,7 @@ def test_who_when_and_which_run_are_no_processing(load, first, second):
         (["a1", "a2"], ["a1_fdg_fbp.nii", "a2_fdg.nii"], False),
         (["s001", "s002"], ["ws001_pet.nii", "sws002_pet.nii"], True),
         (["p1", "p2"], ["p1.nii", "s_p2.nii"], True),
+        (["P1", "P2"], ["wP1.nii", "m0wrp1P2.nii"], True),
         (["x1", "x2"], ["mwc1x1.nii", "mwc2x2.nii"], True),
     ],
 )
@@ -80,11 +84,11 @@ def with_sidecars(first, second):
 @pytest.mark.parametrize(
     ("key", "first", "second", "same_as_first", "cause"),
     [
-        ("TracerName", "FDG", "Cimbi-36", "[18F]fluorodeoxyglucose", "tracers"),
+        ("TracerName", "FDG", "Cimbi-36", "2-deoxy-2-[18F]fluoro-D-glucose", "tracers"),
         ("ReconMethodName", "OSEM", "FBP", "osem", "reconstructions"),
         ("ReconFilterSize", 2.5, 25, [2.5], "reconstructions"),
         ("Modality", "PT", "MR", "PET", "modalities"),
-        ("SmoothingFWHM", 8, 6, 8.0, "smoothings"),
+        ("SmoothingFWHM", 8, 6, [8.0, 8, 8], "smoothings"),
     ],
 )
 def test_sidecars_show_a_mixture(load, key, first, second, same_as_first, cause):

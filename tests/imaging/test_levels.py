@@ -14,7 +14,7 @@ def as_mask(values, path, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float32"])
-@pytest.mark.parametrize("levels", [(1, 2, 3, 7), (1, 2, 41, 60), range(1, 101)])
+@pytest.mark.parametrize("levels", [(1, 2, 3, 7), (10, 20, 30, 200), range(1, 101)])
 def test_every_label_is_in_the_mask_however_it_is_stored(tmp_path, dtype, levels):
     regions = np.resize(np.array(levels, float), (5, 5, 4))
     labels = np.pad(np.kron(regions, np.ones((3, 3, 3))), 2)
@@ -28,9 +28,12 @@ def test_whole_probabilities_are_cut_at_half(tmp_path, top):
     np.testing.assert_array_equal(as_mask(grades, tmp_path, "float32"), grades >= top / 2)
 
 
-def test_a_few_levels_of_per_cent_are_probabilities(tmp_path):
-    grades = np.kron(np.reshape([0.0, 10, 60, 100], (4, 1, 1)), np.ones((4, 4, 4)))
-    np.testing.assert_array_equal(as_mask(grades, tmp_path, "float32"), grades > 50)
+def test_a_few_levels_up_to_100_are_per_cent_only_if_they_are_nested(tmp_path):
+    nested = np.pad(np.pad(np.full((4, 4, 4), 100.0), 3, constant_values=10), 2)
+    np.testing.assert_array_equal(as_mask(nested, tmp_path, "float32"), nested > 50)
+    side_by_side = np.kron(np.reshape([0.0, 10, 30, 100], (4, 1, 1)), np.ones((4, 4, 4)))
+    with pytest.raises(ValueError, match="could be per cent or the labels"):
+        as_mask(np.pad(side_by_side, 1), tmp_path, "float32")
 
 
 @pytest.mark.parametrize("step", [2, 4])

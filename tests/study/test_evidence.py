@@ -102,9 +102,13 @@ def test_aal_finds_the_planted_regions(cohort, outside_data):
 
 
 @pytest.mark.parametrize("present", [(1, 2, 4), (1, 2, 3), (2, 3, 4)])
-@pytest.mark.parametrize("first", [[], ["Background"]])
+@pytest.mark.parametrize("first", [[], ["Background"], ["Unlabeled"]])
 def test_a_list_of_names_is_not_shifted_by_an_absent_region(present, first):
     values = np.zeros(GRID.shape)
     values[:3] = np.reshape(present, (3, 1, 1))
-    names = load_atlas((GRID.to_image(values), [*first, *"abcd"]), GRID).names
-    assert names == {1: "a", 2: "b", 3: "c", 4: "d"}
+    atlas = GRID.to_image(values), [*first, *"abcd"]
+    if 4 in present or first:
+        assert load_atlas(atlas, GRID).names == {1: "a", 2: "b", 3: "c", 4: "d"}
+    else:  # "a" could be a word for the background
+        with pytest.raises(ValueError, match="not clear which is which"):
+            load_atlas(atlas, GRID)

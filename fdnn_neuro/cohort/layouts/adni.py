@@ -11,18 +11,19 @@ from pathlib import Path, PurePath
 
 from ...imaging.filenames import extension, stem
 from ...imaging.tracers import find_tracer
-from .facts import PET, PREFIX, Facts
+from .facts import PET, PREFIX, SPM_LETTERS, Facts
 
 _PARTICIPANT = r"[0-9]{3}_S_[0-9]{4,5}"
 _NAME = re.compile(
-    rf"(?P<prefix>[a-z\d]*)_?(?:ADNI_(?P<ptid>{_PARTICIPANT})|(?P<aibl>AIBL_[0-9]{{1,9}}))"
+    rf".*?(?P<prefix>{SPM_LETTERS})_?(?:ADNI_(?P<ptid>{_PARTICIPANT})|(?P<aibl>AIBL_[0-9]{{1,9}}))"
     r"_(?P<modality>PT|MR|CT)_(?P<description>.*?)"
     r"(?:_(?:Br|br_raw)_(?P<made>[0-9]*)(?:_[0-9]+)*)?(?:(?:_S[0-9]+)?_I[0-9]+(?P<ending>.*))?"
 )
 _FOLDERS = re.compile(
     rf"/(?:(?P<ptid>{_PARTICIPANT})|AIBL/(?P<rid>[0-9]{{1,9}})|[^/]+)/(?P<description>[^/]+)"
-    r"/(?P<date>[0-9]{4}-[0-9]{2}-[0-9]{2})_[0-9_.]+/[IS][0-9]+$"
+    r"/(?P<date>[0-9]{4}-[0-9]{2}-[0-9]{2})_[0-9_.]+/[IS][0-9]+(?:/|$)"
 )
+_MRI = re.compile(r"MP-?RAGE|SPGR|FLAIR|(?<![A-Z])(MPR|MT1|T1|T2|DTI|fMRI)(?![A-Z0-9])", re.I)
 
 
 def read(path: Path) -> Facts | None:
@@ -35,19 +36,19 @@ def read(path: Path) -> Facts | None:
         processing = {PREFIX: name["prefix"], "ending": name["ending"] or ""}
     elif folders and (folders["ptid"] or folders["rid"]):
         person, description = folders["ptid"] or f"AIBL_{folders['rid']}", folders["description"]
-        modality, processing = "", {}
+        modality, processing = "MR" if _MRI.search(description) else "", {}
     else:
         return None
-    tracer, level = split_description(description)
-    is_unnamed_fdg = modality == PET and not person.startswith("AIBL")
+    is_pet = modality == PET or (not modality and description.startswith("Co"))  # Co-registered
+    tracer, level = split_description(description, is_pet and not person.startswith("AIBL"))
     return Facts(
         layout="ADNI",
         person=person,
         image_id=find_image_id(named_file(path)),
-        date=_as_date(folders["date"]) if folders else "",
-        latest_date=_as_date((name["made"] or "")[:8]) if name else "",
+        date=as_date(folders["date"]) if folders else "",
+        latest_date=as_date((name["made"] or "")[:8]) if name else "",
         modality=modality,
-        tracer=tracer or "FDG" * is_unnamed_fdg,
+        tracer=tracer,
         processing=processing | {"description": level},
     )
 
@@ -57,10 +58,11 @@ def named_file(path: Path) -> Path:
     return path if extension(path.name) else next(path.glob("A[DI][NB][IL]_*.dcm"), path)
 
 
-def split_description(description: str) -> tuple[str, str]:
-    """Return the tracer that a description names, if any, and the processing level."""
+def split_description(description: str, is_adni_pet: bool) -> tuple[str, str]:
+    """Return the tracer and the processing level of a description. In ADNI, FDG goes unnamed."""
     tracer, level = find_tracer(description.replace("_", " "))
-    return tracer, " ".join(level.split())
+    target = re.search(r"\b(tau|amyloid)\b", level, re.IGNORECASE)
+    return tracer or (target[0].upper() if target else "FDG" * is_adni_pet), " ".join(level.split())
 
 
 def find_participant(text: str) -> str:
@@ -77,7 +79,7 @@ def find_image_id(path: PurePath) -> str:
     return match[1] if match else ""
 
 
-def _as_date(text: str) -> str:
+def as_date(text: str) -> str:
     """Return a whole, valid date as YYYY-MM-DD, or ""."""
     try:
         return date.fromisoformat(text).isoformat()

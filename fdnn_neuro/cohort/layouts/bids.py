@@ -1,11 +1,12 @@
 """Raw and derivative BIDS: ``sub-<label>/[ses-<label>/]pet/<entities>_pet``."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from ...imaging.filenames import PICTURE_SUFFIXES, extension, split_bids_name
-from ...imaging.tracers import is_known_tracer, tracer_name
+from ...imaging.tracers import is_known_tracer, sole_tracer, tracer_name
 from .facts import PET, PREFIX, Facts
 
 # These say who, when, which run and which tracer. Any other entity is a step of processing.
@@ -19,7 +20,8 @@ def read(path: Path) -> Facts | None:
     prefix, parts = split_bids_name(path)
     if not parts:
         return None
-    entities = dict(part.split("-", 1) for part in parts if "-" in part)
+    entities = dict(part.split("-", 1) for part in parts if re.match("[a-z]+-", part))
+    own_words = [part for part in parts if part.partition("-")[0] not in entities]
     suffix = "" if "-" in parts[-1] else parts[-1]
     processing = {key: value for key, value in entities.items() if key not in _NOT_PROCESSING}
     if "trc" not in entities and is_known_tracer(tracer_name(entities.get("acq", ""))):
@@ -35,6 +37,7 @@ def read(path: Path) -> Facts | None:
     if "derivatives" in folders[1:]:
         pipeline = folders[folders.index("derivatives", 1) - 1]
         processing["pipeline"] = "" if pipeline == parts[0] else pipeline
+    sessions = (name[4:] for name in folders[:2] if name.startswith("ses-"))
     is_standard = entities.get("space", "").startswith(("MNI", "Ixi549"))
     is_finished = "suvr" in entities or entities.get("desc") == "preproc"
     is_other = suffix in _OTHER_SUFFIXES or path.parent.name in ("pet", "anat", "func", "dwi")
@@ -42,9 +45,9 @@ def read(path: Path) -> Facts | None:
     return Facts(
         layout="BIDS",
         person=parts[0],
-        session=entities.get("ses", ""),
+        session=entities.get("ses") or next(sessions, ""),
         modality=PET if suffix == "pet" else suffix * is_other,
-        tracer=tracer_name(entities.get("trc", "")),
+        tracer=tracer_name(entities.get("trc", "")) or sole_tracer(" ".join(own_words)),
         processing={PREFIX: prefix} | processing,
         merits=-1 if extension(path.name) in PICTURE_SUFFIXES else merits,
     )

@@ -15,10 +15,11 @@ _SOURCES = ("pet", "T1w", "FLAIR", "dwi")
 
 
 def read(path: Path) -> Facts | None:
-    """Return what a CAPS path states, or None if its name has no source within it."""
+    """Return what a CAPS path states, or None if it is not one."""
     _, parts = split_bids_name(path)
     source = next((part for part in parts[:-1] if part in _SOURCES), None)
-    if not (source and (facts := bids.read(path))):
+    has_space = any(part.startswith("space-") for part in parts)
+    if not (source and has_space and (facts := bids.read(path))):
         return None
     groups = (folder.name for folder in path.parents[:2] if folder.name.startswith("group-"))
     steps = {**facts.processing, "source": source, "group": next(groups, "").removeprefix("group-")}

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 PET = "PET"
 PREFIX = "SPM prefix"
+# The letters that SPM and CAT12 put before a name: smoothed, modulated, warped, resliced, averaged,
+# or a tissue.
+SPM_LETTERS = r"(?:s[0-9]*|mean|m0?|w|r|[cp][1-6]){0,8}"
 
 
 class Facts(NamedTuple):

@@ -5,22 +5,24 @@ from collections.abc import Iterator
 from pathlib import Path, PurePath
 
 from ...imaging.filenames import PICTURE_SUFFIXES, extension, stem
-from ...imaging.tracers import find_tracer
+from ...imaging.tracers import sole_tracer
 from ..columns import words
 from . import adni
-from .facts import PREFIX, Facts
+from .facts import PREFIX, SPM_LETTERS, Facts
 
-# What SPM puts before a name: smoothed, modulated, warped, resliced, a tissue, averaged.
-_SPM_PREFIX = re.compile(r"(?:s\d*)?(?:m?w)?r?(?:[cp][1-6])?(?:mean)?_?")
+_SPM_PREFIX = re.compile(f"{SPM_LETTERS}_?")
 _LONGEST_PREFIX = 12
 _MOST_WORDS_IN_ID = 6
 
 
 def read(path: Path) -> Facts:
-    """Return any ADNI participant or image that a path holds. A picture is the last choice."""
+    """Return any ADNI participant, date or image in a path. A picture is the last choice."""
+    # A folder's date is the scan's only within a participant's folder. Above, it is the download's.
+    is_persons = adni.find_participant(path.parent.parent.name)
     places = (path.name, *(folder.name for folder in path.parents[:4]))
     return Facts(
         person=next(filter(None, map(adni.find_participant, places)), ""),
+        date=adni.as_date(path.parent.name[:10]) if is_persons else "",
         image_id=adni.find_image_id(path),
         merits=-(extension(path.name) in PICTURE_SUFFIXES),
     )
@@ -35,10 +37,9 @@ def read_beside_id(path: Path, facts: Facts, identifier: str) -> Facts:
         starts = (before for before, rest in _readings(stem(path)) if rest[: len(own)] == own)
         prefix = next(starts, None)
     others = re.sub(re.escape(identifier), " ", stem(path), flags=re.I) if own else stem(path)
-    tracers = {find_tracer(word)[0] for word in words(others)} - {""}
+    processing = {} if prefix is None else {PREFIX: prefix.rstrip("_")}
     return facts._replace(
-        tracer=tracers.pop() if len(tracers) == 1 else "",
-        processing={} if prefix is None else {PREFIX: prefix.rstrip("_")},
+        tracer=facts.tracer or sole_tracer(others), processing=processing | dict(facts.processing)
     )
 
 

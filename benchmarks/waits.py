@@ -39,7 +39,7 @@ def default_demo(folder):
         watch(run, "check_reading", "cohort checks"),
         watch(run, "_cross_validate", "FPCA and the linear model"),
         watch(crossvalidation, "network_outcomes", "training, with 99 permutations"),
-        watch(run, "evidence_maps", "maps"),
+        watch(run, "describe_evidence", "maps"),
     ):
         seconds, study = timed(lambda: run_study(cohort, progress=False))
     spent["FPCA and the linear model"] -= spent["training, with 99 permutations"]

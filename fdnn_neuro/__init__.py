@@ -10,16 +10,18 @@ _HOMES = {
     "FDNNClassifier": "classifiers",
     "FDNNDecoder": "decoder",
     "FPCA": "decomposition",
-    "PETMasker": "imaging",
+    "PETMasker": "pipeline",
     "Registration": "imaging",
     "Study": "study",
     "TensorFPCA": "decomposition",
     "check_cohort": "study",
+    "fit_model": "study",
     "load_cohort": "cohort",
     "load_model": "decoder",
     "load_study": "study",
     "register_to_mni": "imaging",
     "run_study": "study",
+    "run_validation": "study",
 }
 __all__ = list(_HOMES)
 

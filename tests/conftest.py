@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import nibabel as nib
@@ -34,6 +35,17 @@ def outside_data():
 @pytest.fixture(scope="session")
 def cohort():
     return make_pet_cohort(24, 16, effect=1.5, voxel_size=6)
+
+
+@pytest.fixture(scope="session")
+def three_classes():
+    """Sixty people in unequal classes by their severity, with two visits each."""
+    phantom = make_pet_cohort(36, 24, effect=2.5, n_visits=2, voxel_size=8, random_state=4)
+    severity, classes = phantom.table["severity"], ("CN", "MCI", "AD")
+    labels = np.array(classes)[np.digitize(severity, np.quantile(severity, [0.4, 0.72]))]
+    return replace(
+        phantom, labels=labels, classes=classes, table=phantom.table.assign(label=labels)
+    )
 
 
 @pytest.fixture(scope="session")

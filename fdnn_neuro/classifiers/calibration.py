@@ -1,10 +1,12 @@
 """From held-out network outputs to candidate weights, log odds and class scores."""
 
+from collections.abc import Sequence
 from itertools import combinations
+from math import isqrt
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit, logsumexp, softmax
+from scipy.special import expit, softmax
 
 from .splits import class_weights
 
@@ -52,13 +54,21 @@ def held_out_loss(log_odds: np.ndarray, codes: np.ndarray, people: np.ndarray) -
     return float(np.logaddexp(0, np.nan_to_num(log_odds) * (1 - 2 * codes)) @ weights)
 
 
-def couple_pairs(log_odds: list[np.ndarray], n_classes: int) -> np.ndarray:
-    """Return (n, n_classes) log probabilities from the log odds of each pair's second class.
+def class_pairs(codes: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return, for each pair of classes, which rows are in it and whether each is in the second."""
+    pairs = combinations(range(codes.max() + 1), 2)
+    members = [((codes == first) | (codes == second), second) for first, second in pairs]
+    return [(rows, (codes[rows] == second).astype(int)) for rows, second in members]
+
+
+def couple_pairs(log_odds: Sequence[np.ndarray]) -> np.ndarray:
+    """Return (..., n_classes) log probabilities from the log odds of each pair's second class.
 
     A class's probability is one over the sum of the odds against it. That is exact when the
     pairs agree, and a pair that does not hold the true class can do little harm.
     """
-    against = np.zeros((len(log_odds[0]), n_classes, n_classes))
+    n_classes = 1 + isqrt(2 * len(log_odds))
+    against = np.zeros((*log_odds[0].shape, n_classes, n_classes))
     for (first, second), values in zip(combinations(range(n_classes), 2), log_odds, strict=True):
-        against[:, first, second], against[:, second, first] = values, -values
-    return -logsumexp(against, axis=2)
+        against[..., first, second], against[..., second, first] = values, -values
+    return -np.logaddexp.reduce(against, axis=-1)

@@ -1,20 +1,19 @@
-"""Turn two-class problems into network jobs, and trained networks into log odds.
+"""Turn problems into network jobs, and trained networks into log odds.
 
-``FDNNClassifier`` calls :func:`fit_ensembles` with one problem for each pair of classes, and a
-study with thousands.
+``FDNNClassifier`` calls :func:`fit_pairs` with one problem, and a study with thousands.
 """
 
 from collections.abc import Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from ..network import Networks, TrainingJob, one_torch_thread, train_networks
-from .calibration import fit_slope, weigh_candidates
+from .calibration import class_pairs, couple_pairs, fit_slope, held_out_loss, weigh_candidates
 from .recipe import Family, Recipe
 from .scaling import gains
-from .splits import N_INNER_FOLDS, balanced_draws, class_weights, inner_folds
+from .splits import N_INNER_FOLDS, balanced_draws, class_weights, inner_folds, number_people
 
 # Weight decay is stated for this many people, and falls as the root of their number.
 _DECAY_PEOPLE = 64
@@ -24,12 +23,19 @@ _NEW_ROW_SLOPE = 1.15
 
 
 class Problem(NamedTuple):
-    """A training set: a ``ScoreScaler``'s output and spreads, classes (0 or 1) and people."""
+    """A training set: a ``ScoreScaler``'s output and spreads, classes from 0, and people."""
 
     inputs: np.ndarray
     spreads: np.ndarray
     codes: np.ndarray
     people: np.ndarray
+
+    def pairs(self) -> list["Problem"]:
+        """Split the problem into one of two classes for each pair."""
+        return [
+            Problem(self.inputs[rows], self.spreads, codes, number_people(self.people[rows]))
+            for rows, codes in class_pairs(self.codes)
+        ]
 
 
 class Member(NamedTuple):
@@ -65,8 +71,26 @@ class _Task(NamedTuple):
 
 
 @one_torch_thread()
-def fit_ensembles(problems: Sequence[Problem], recipe: Recipe) -> list[Ensemble]:
-    """Train an ensemble for each problem, all in shared batches."""
+def fit_pairs(problems: Sequence[Problem], recipe: Recipe) -> list[list[Ensemble]]:
+    """Train an ensemble for each pair of classes in each problem, all in shared batches."""
+    pairs = [problem.pairs() for problem in problems]
+    ensembles = iter(_fit_ensembles(list(chain.from_iterable(pairs)), recipe))
+    return [list(islice(ensembles, len(own))) for own in pairs]
+
+
+@one_torch_thread()
+def log_likelihoods(ensembles: list[Ensemble], inputs: np.ndarray) -> np.ndarray:
+    """Return a score for each row and class, from the ensembles of all pairs."""
+    return couple_pairs([ensemble(inputs) for ensemble in ensembles])
+
+
+def inner_loss(ensembles: list[Ensemble], problem: Problem) -> float:
+    """Return the held-out loss within the training set, averaged over the pairs of classes."""
+    pairs = zip(ensembles, problem.pairs(), strict=True)
+    return float(np.mean([held_out_loss(own.held_out, p.codes, p.people) for own, p in pairs]))
+
+
+def _fit_ensembles(problems: Sequence[Problem], recipe: Recipe) -> list[Ensemble]:
     n_folds = N_INNER_FOLDS if recipe.selection == "average" else 1
     tasks = [
         _Task(p, recipe.families, inner_folds(p.codes, p.people, recipe.seed) != np.c_[:n_folds])

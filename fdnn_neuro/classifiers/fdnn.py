@@ -1,25 +1,21 @@
 """The functional deep neural network classifier."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
-from ..decomposition import TensorFPCA, fourier_scores, most_components
+from ..decomposition import TensorFPCA
 from ..network import Networks
 from ..network.training import N_STEPS
-from .base import LikelihoodClassifier, Priors
-from .calibration import couple_pairs
-from .ensemble import Problem, fit_ensembles
+from .base import LikelihoodClassifier, Priors, check_priors
+from .basis import ImageSet, basis_scores
+from .ensemble import Ensemble, Problem, fit_pairs, log_likelihoods
 from .recipe import make_recipe
 from .scaling import ScoreScaler
-from .splits import number_people
 
 N_COMPONENTS = (5, 20, 80)
-# Curves are smoothed over a hundredth of their length, up to this many points, provided that
-# neighbouring points correlate this much.
-_MOST_SMOOTHING = 2.0
-_LEAST_NEIGHBOUR_CORRELATION = 0.3
 
 
 class FDNNClassifier(LikelihoodClassifier):
@@ -113,26 +109,10 @@ class FDNNClassifier(LikelihoodClassifier):
     def _fit_likelihoods(self, images: np.ndarray, codes: np.ndarray, people: np.ndarray) -> None:
         recipe = make_recipe(self.get_params())
         self._n_scores = recipe.n_components
-        self.fpca_: TensorFPCA | None = None
-        if self.basis == "fpca":
-            self.fpca_ = TensorFPCA(
-                min(self._n_scores, most_components(images.shape)),
-                smoothing=_smoothing(images) if self.smoothing == "auto" else float(self.smoothing),
-                random_state=self.random_state,
-            )
-            self.fpca_.set_output(transform="default").fit(images)
-        elif self.basis != "fourier":
-            raise ValueError(f"basis must be 'fpca' or 'fourier', not {self.basis!r}.")
-
-        scores = self._basis_scores(images)
+        self.fpca_, scores = ImageSet(images, recipe, False).fit_basis(np.arange(len(images)))
         self.scaler_ = ScoreScaler.fit(scores)
-        inputs, problems = self.scaler_(scores), []
-        for pair in combinations(range(len(self.classes_)), 2):
-            rows = np.isin(codes, pair)
-            own_codes = (codes[rows] == pair[1]).astype(int)
-            own_people = number_people(people[rows])
-            problems.append(Problem(inputs[rows], self.scaler_.spreads, own_codes, own_people))
-        self.ensembles_ = fit_ensembles(problems, recipe)
+        problem = Problem(self.scaler_(scores), self.scaler_.spreads, codes, people)
+        (self.ensembles_,) = fit_pairs([problem], recipe)
 
     @property
     def networks_(self) -> list[Networks]:
@@ -140,20 +120,32 @@ class FDNNClassifier(LikelihoodClassifier):
         return [member.networks for own in self.ensembles_ for member in own.members]
 
     def _log_likelihoods(self, images: np.ndarray) -> np.ndarray:
-        inputs = self.scaler_(self._basis_scores(images))
-        return couple_pairs([ensemble(inputs) for ensemble in self.ensembles_], len(self.classes_))
-
-    def _basis_scores(self, images: np.ndarray) -> np.ndarray:
-        if self.fpca_ is None:
-            return fourier_scores(images, self._n_scores)
-        return self.fpca_.transform(images)
+        scores = basis_scores(self.fpca_, images, self._n_scores)
+        return log_likelihoods(self.ensembles_, self.scaler_(scores))
 
 
-def _smoothing(images: np.ndarray) -> float:
-    """Return the default smoothing: none for images, nor for features that have no order."""
-    if images.ndim > 2:
-        return 0
-    centred = images - images.mean(axis=0)
-    neighbours = np.vdot(centred[:, 1:], centred[:, :-1])
-    is_curve = neighbours > _LEAST_NEIGHBOUR_CORRELATION * np.vdot(centred, centred)
-    return min(_MOST_SMOOTHING, images.shape[1] / 100) if is_curve else 0
+def configure(classifier: FDNNClassifier | None, **shortcuts: Any) -> FDNNClassifier:
+    """Return a copy of a classifier, or a default one, with each shortcut that is not a default."""
+    usual = FDNNClassifier()
+    if not isinstance(classifier := usual if classifier is None else classifier, FDNNClassifier):
+        raise TypeError(
+            f"classifier must be an FDNNClassifier, not {classifier!r}. A study takes others as "
+            "models."
+        )
+    changed = {k: v for k, v in shortcuts.items() if not np.array_equal(v, getattr(usual, k))}
+    return clone(classifier).set_params(**changed)
+
+
+def as_fitted(
+    classifier: FDNNClassifier,
+    classes: np.ndarray,
+    fpca: TensorFPCA,
+    scaler: ScoreScaler,
+    ensembles: list[Ensemble],
+) -> FDNNClassifier:
+    """Give a classifier parts that were fitted elsewhere, and return it."""
+    classifier.classes_, classifier.priors_ = classes, check_priors(classifier.priors, classes)
+    classifier.fpca_, classifier.scaler_, classifier.ensembles_ = fpca, scaler, ensembles
+    classifier.grid_shape_, classifier.n_features_in_ = fpca.mean_.shape, len(fpca.mean_)
+    classifier._n_scores = fpca.n_components_
+    return classifier

@@ -37,6 +37,8 @@ class Family(NamedTuple):
 class Recipe:
     """Everything that decides how problems are solved; see ``FDNNClassifier``."""
 
+    basis: str
+    smoothing: float | None  # None leaves it to the data
     selection: str
     families: tuple[Family, ...]
     whitenings: tuple[float, ...]
@@ -55,6 +57,8 @@ def make_recipe(parameters: Mapping[str, Any]) -> Recipe:
     selection = parameters["selection"]
     if selection not in _DEFAULTS:
         raise ValueError(f"selection must be 'average' or 'holdout', not {selection!r}.")
+    if parameters["basis"] not in ("fpca", "fourier"):
+        raise ValueError(f"basis must be 'fpca' or 'fourier', not {parameters['basis']!r}.")
     settings = _DEFAULTS[selection] | {k: v for k, v in parameters.items() if v is not None}
 
     def positives(name: str, kind: type) -> list[Any]:
@@ -74,6 +78,8 @@ def make_recipe(parameters: Mapping[str, Any]) -> Recipe:
     else:
         grid = list(product(depths, counts, *sizes, [decay]))
     return Recipe(
+        basis=parameters["basis"],
+        smoothing=None if parameters["smoothing"] == "auto" else float(parameters["smoothing"]),
         selection=selection,
         families=tuple(Family(*values) for values in grid),
         whitenings=tuple(np.ravel(settings["whitening"]).tolist()),

@@ -4,11 +4,39 @@ from collections import defaultdict
 
 import numpy as np
 
-from .calibration import fit_slope
-from .splits import class_weights
+from .calibration import class_pairs, couple_pairs, fit_slope, held_out_loss
+from .splits import class_weights, number_people
 
 # Penalties tried, as multiples of the mean eigenvalue of the training Gram matrix.
 PENALTIES = np.logspace(-3, 3, 13)
+
+
+def ridge_log_likelihoods(
+    gram: np.ndarray, train: np.ndarray, test: np.ndarray, codes: np.ndarray, people: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Apply :func:`ridge_decisions` to each pair of classes, and couple the pairs as FDNN does.
+
+    Returns
+    -------
+    log_likelihoods : ndarray of shape (n_labellings, len(test), n_classes)
+    inner_loss : float
+        The loss of the first labelling's left-out people, averaged over the pairs.
+    """
+    log_odds, losses = [], []
+    for by_labelling in zip(*map(class_pairs, codes), strict=True):
+        # Labellings that put the same rows in the pair share one decomposition.
+        alike = defaultdict(list)
+        for number, (rows, _) in enumerate(by_labelling):
+            alike[rows.tobytes()].append(number)
+        log_odds.append(np.empty((len(codes), len(test))))
+        for numbers in alike.values():
+            rows, sides = by_labelling[numbers[0]][0], [by_labelling[n][1] for n in numbers]
+            members = number_people(people[rows])
+            decisions, left_out = ridge_decisions(gram, train[rows], test, np.array(sides), members)
+            log_odds[-1][numbers] = decisions
+            if numbers[0] == 0:
+                losses.append(held_out_loss(left_out[0], sides[0], members))
+    return couple_pairs(log_odds), float(np.mean(losses))
 
 
 def ridge_decisions(

@@ -9,10 +9,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from .options import (
+    adjust_option,
+    atlas_options,
+    cv_option,
     folder_option,
     frames_option,
     input_options,
     study_options,
+    table_options,
     template_option,
     training_options,
 )
@@ -118,10 +122,11 @@ def study(**options: Any) -> None:
 @click.option(
     "--prior",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    default=0.5,
     metavar="SHARE",
-    help="Share of the positive class among the people to be tested.",
+    help="Share of the positive class among the people to be tested.  [default: equal shares]",
 )
+@adjust_option
+@cv_option("5 folds")
 @training_options
 @click.option(
     "--out",
@@ -131,12 +136,36 @@ def study(**options: Any) -> None:
     help="File for the model.",
 )
 def fit(out: Path, **options: Any) -> None:
-    """Train a model on the whole cohort in TABLE, and save it."""
+    """Train a model on the whole cohort in TABLE, estimate its accuracy, and save it."""
     from .workflows import fit_and_save
 
-    cohort = _load(options)
-    fit_and_save(cohort, out, **options)
-    click.echo(f"Prior probability of {cohort.classes[1]}: {options['prior']:g}.\nModel: {out}")
+    click.echo(f"{fit_and_save(_load(options), out, **options)}\nModel: {out}")
+
+
+@main.command()
+@click.argument("model", type=click.Path(path_type=Path))
+@table_options
+@frames_option
+@atlas_options
+@folder_option("Folder for the report, tables and maps.")
+def validate(model: Path, out: Path, **options: Any) -> None:
+    """Test MODEL on the labelled cohort in TABLE, which it never saw.
+
+    The cohort's classes stand for the model's, in order. By default they are the model's own, if
+    the table has those.
+    """
+    from ..cohort.labels import UnknownLabelError
+    from ..decoder import load_model
+    from .workflows import validate_and_save
+
+    decoder, given = load_model(model), dict(options)
+    names = decoder.ordered_classes_ or decoder.classes_.tolist()
+    pools = decoder.training_["pools"]
+    try:
+        cohort = _load(options, {name: pools[str(name)] for name in names} if pools else names)
+    except UnknownLabelError:
+        cohort = _load(options := given)
+    click.echo(f"{validate_and_save(model, cohort, out, **options)}\nReport: {out / 'report.html'}")
 
 
 @main.command()
@@ -154,10 +183,13 @@ def predict(model: Path, images: tuple[str, ...], average_frames: bool, out: Pat
     click.echo(f"Table and pages: {out}")
 
 
-def _load(options: dict[str, Any]) -> "Cohort":
+def _load(options: dict[str, Any], usual_classes: Any = None) -> "Cohort":
     """Load the cohort, taking the options that concern the table out of ``options``."""
     from ..cohort import load_cohort
 
+    if (pools := options.pop("pools")) and options["classes"]:
+        raise click.UsageError("Give --class for each class, or --classes for two, and not both.")
+    options["classes"] = pools or options["classes"] or usual_classes
     return _announced(load_cohort(**{name: options.pop(name) for name in _TABLE_OPTIONS.split()}))
 
 

@@ -21,10 +21,30 @@ def _parse_columns(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]
     return dict(pair.split("=", 1) for pair in pairs)
 
 
+def _parse_pools(
+    _: click.Context, __: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, list[str]]:
+    parts = (text.partition("=") for text in texts)
+    pools = {name.strip(): labels.split(",") if labels else [name] for name, _, labels in parts}
+    if len(pools) < len(texts) or "" in pools:
+        raise click.BadParameter("give each class a name of its own.")
+    return {name: [label.strip() for label in labels] for name, labels in pools.items()}
+
+
 def folder_option(text: str, required: bool = True) -> Callable:
     """Return ``--out DIR`` with this help."""
     kind = click.Path(file_okay=False, path_type=Path)
     return click.option("--out", type=kind, required=required, metavar="DIR", help=text)
+
+
+def cv_option(default: str) -> Callable:
+    """Return ``--cv``, with these words for its default."""
+    return click.option(
+        "--cv",
+        metavar="FOLDS|site",
+        callback=lambda _, __, text: int(text) if text and text.isdecimal() else text,
+        help=f"Number of folds, or leave one site out.  [default: {default}]",
+    )
 
 
 frames_option = click.option(
@@ -33,7 +53,7 @@ frames_option = click.option(
 template_option = click.option(
     "--template", metavar="FILE", help="Image in MNI space to register to.  [default: built in]"
 )
-input_options = _options(
+table_options = _options(
     click.argument("table", type=click.Path(path_type=Path)),
     click.option("--images", metavar="DIR", help="Folder of images.  [default: the table's]"),
     click.option("--label", metavar="COLUMN", help="Column of labels."),
@@ -42,6 +62,14 @@ input_options = _options(
         nargs=2,
         metavar="NEGATIVE POSITIVE",
         help="Labels to compare, healthier first.",
+    ),
+    click.option(
+        "--class",
+        "pools",
+        multiple=True,
+        metavar="NAME[=LABEL,LABEL]",
+        callback=_parse_pools,
+        help="A class, and the labels that it pools; repeat it, the healthiest first.",
     ),
     click.option(
         "--column",
@@ -70,6 +98,9 @@ input_options = _options(
         help="Most days between a scan and its diagnosis.",
     ),
     click.option("--allow-mixed", is_flag=True, help="Accept differently processed scans."),
+)
+input_options = _options(
+    table_options,
     click.option("--mask", default="mni", metavar="mni|all|FILE", help="Voxels to analyse."),
     click.option(
         "--reference",
@@ -98,6 +129,20 @@ training_options = _options(
         help="Random seed.",
     ),
 )
+adjust_option = click.option(
+    "--adjust",
+    multiple=True,
+    type=click.Choice(["age", "sex", "site"]),
+    help="Regress this out of the images, as learned from the training scans; repeatable.",
+)
+atlas_options = _options(
+    click.option("--atlas", metavar="FILE", help="Label image, for a table of regions."),
+    click.option(
+        "--atlas-names",
+        metavar="FILE",
+        help="Table with index and name.  [default: a .csv or .tsv named like the atlas]",
+    ),
+)
 study_options = _options(
     click.option(
         "--view",
@@ -114,12 +159,7 @@ study_options = _options(
         metavar="N",
         help="Test every view with N label shuffles.  [default: 99, on the volume alone]",
     ),
-    click.option(
-        "--cv",
-        metavar="FOLDS|site",
-        callback=lambda _, __, text: int(text) if text and text.isdigit() else text,
-        help="Number of folds, or leave one site out.  [default: 5 folds, 3 times]",
-    ),
+    cv_option("5 folds, 3 times"),
     click.option(
         "--model",
         "models",
@@ -128,18 +168,8 @@ study_options = _options(
         help="Add qda, bayes, centroid, dlda, INDEX-RULE such as rho0-bf, or a class such as "
         "sklearn.svm.SVC; repeatable.",
     ),
-    click.option(
-        "--adjust",
-        multiple=True,
-        type=click.Choice(["age", "sex", "site"]),
-        help="Regress this out of the images within each fold; repeatable.",
-    ),
-    click.option("--atlas", metavar="FILE", help="Label image, for a table of regions."),
-    click.option(
-        "--atlas-names",
-        metavar="FILE",
-        help="Table with index and name.  [default: a .csv or .tsv named like the atlas]",
-    ),
+    adjust_option,
+    atlas_options,
     click.option("--memory-budget", type=float, metavar="GB", help="Beyond this, work from disk."),
     click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster."),
     training_options,

@@ -1,9 +1,9 @@
-"""What ``check``, ``study`` and ``fit`` do with files: check the destination, work, and write."""
+"""What the commands on a cohort do with files: check the destination, work, and write."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,12 @@ from joblib import parallel_config
 
 from ..cohort import Cohort
 from ..decoder import FDNNDecoder, load_model
-from ..imaging import PETMasker
 from ..imaging.keeping import cache_folder
-from ..imaging.scans import open_scans
 from ..report.document import check_replaceable
+from ..report.wording import estimate
 from ..storage import check_not_input, exclusive
-from ..study import CohortCheck, Study, check_cohort, run_study
-from ..study.checks import RefusedCohortError, enforce
+from ..study import CohortCheck, Study, check_cohort, fit_model, run_study, run_validation
+from ..study.checks import RefusedCohortError
 from ..study.outputs import check_destination
 
 
@@ -27,7 +26,7 @@ def check_and_save(cohort: Cohort, folder: Path | None, **preprocessing: Any) ->
     if folder:
         check_replaceable(folder / "check.html")
     check = check_cohort(cohort, **preprocessing)
-    _tell_of_registration(check)
+    _tell_of_registration(check.scans["registered"].sum())
     if folder:
         check.generate_report().save_as_html(folder / "check.html")
     return check
@@ -35,33 +34,52 @@ def check_and_save(cohort: Cohort, folder: Path | None, **preprocessing: Any) ->
 
 def study_and_save(cohort: Cohort, folder: Path, views: Sequence[str], **settings: Any) -> Study:
     """Run a study and write its files. After an interruption, the same call resumes."""
-    files = [
-        settings.get(name) for name in ("mask", "reference", "template", "atlas", "atlas_names")
-    ]
+    cache, scheduler = folder / ".unfinished", settings.pop("scheduler")
+
+    def run(**options: Any) -> Study:
+        with _cluster(scheduler):
+            return run_study(cohort, views or None, cache_dir=cache, **options)
+
+    study = _run_and_save(run, cohort, folder, settings)
+    shutil.rmtree(cache, ignore_errors=True)
+    return study
+
+
+def validate_and_save(model: Path, cohort: Cohort, folder: Path, **settings: Any) -> Study:
+    """Test a saved model on a cohort, and write a study's files."""
+    return _run_and_save(
+        partial(run_validation, cohort=cohort), cohort, folder, settings | {"model": model}
+    )
+
+
+def _run_and_save(
+    run: Callable[..., Study], cohort: Cohort, folder: Path, settings: dict[str, Any]
+) -> Study:
+    """Guard the folder, call ``run`` with the settings, and write the result or the refusal."""
+    files = list(
+        map(settings.get, ("model", "mask", "reference", "template", "atlas", "atlas_names"))
+    )
     if names := settings.pop("atlas_names"):
         if not settings["atlas"]:
             raise click.UsageError("--atlas-names needs --atlas.")
         settings["atlas"] = (settings["atlas"], names)
-    cache = folder / ".unfinished"
     with exclusive(folder, wait=False):  # of two studies in one folder, one would be lost
         check_destination(folder, [cohort.source, *cohort.imgs, *files])
         try:
-            with _cluster(settings.pop("scheduler")):
-                study = run_study(cohort, views or None, cache_dir=cache, **settings)
+            study = run(**settings)
         except RefusedCohortError as error:
             assert error.check is not None
             check_replaceable(folder / "check.html")
             error.check.generate_report().save_as_html(folder / "check.html")
             raise ValueError(f"{error}\nEvery scan is shown in {folder / 'check.html'}") from None
-        _tell_of_registration(study.check)
+        _tell_of_registration(study.check.scans["registered"].sum())
         click.echo("Writing the report", err=True)
         study.save(folder)
-        shutil.rmtree(cache, ignore_errors=True)
     return study
 
 
-def _tell_of_registration(check: CohortCheck) -> None:
-    if count := check.scans["registered"].sum():
+def _tell_of_registration(count: int) -> None:
+    if count:
         click.echo(f"Registered {count} scans to MNI space. The work is kept in {cache_folder()}")
 
 
@@ -79,19 +97,31 @@ def _cluster(address: str | None) -> Iterator[None]:
         yield
 
 
-def fit_and_save(cohort: Cohort, path: Path, prior: float, **parameters: Any) -> None:
-    """Train a decoder on a cohort and save it, replacing nothing but an earlier model."""
+def fit_and_save(
+    cohort: Cohort, path: Path, prior: float | None, cv: Any, **parameters: Any
+) -> str:
+    """Train a decoder and save it, replacing nothing but an earlier model; say how good it is."""
+    *others, positive = cohort.classes
+    if prior is not None and len(others) > 1:
+        raise click.UsageError("--prior is for two classes. For more, set priors in Python.")
     check_not_input([path], [cohort.source, *cohort.imgs, *parameters.values()])
     if path.exists():
         try:
             load_model(path)
         except ValueError:
             raise FileExistsError(f"{path}: exists, and is no model. Use another name.") from None
-    scans: list[Any] = open_scans(cohort.imgs, parameters["average_frames"], progress=True)
-    shared = parameters.keys() & PETMasker().get_params()
-    check = check_cohort(replace(cohort, imgs=scans), **{name: parameters[name] for name in shared})
-    enforce(check)
-    _tell_of_registration(check)
-    priors = dict(zip(cohort.classes, (1 - prior, prior), strict=True))
-    decoder = FDNNDecoder(positive=cohort.classes[1], priors=priors, **parameters)
-    decoder.fit(scans, cohort.labels, cohort.subjects).save(path)
+    priors = None if prior is None else {others[0]: 1 - prior, positive: prior}
+    decoder = fit_model(
+        cohort,
+        FDNNDecoder(priors=priors, positive=None if others[1:] else positive, **parameters),
+        cv=cv,
+    )
+    _tell_of_registration(len(cohort) * (decoder.pipeline_.space.register == "always"))
+    decoder.save(path)
+    accuracy = decoder.training_["accuracy"]
+    return (
+        f"Cross-validated balanced accuracy: {estimate(accuracy, 'balanced_accuracy')}; AUC: "
+        f"{estimate(accuracy, 'auc')}. Splits: {accuracy['cv']}."
+        f"{' The scans are synthetic.' * decoder.training_['synthetic']}\n"
+        f"Prior probability of {positive}: {prior or 1 / len(cohort.classes):.3g}."
+    ).replace("–", "-")  # Windows cannot print a dash into a file

@@ -1,8 +1,9 @@
 """Scans with their labels and people."""
 
-from dataclasses import dataclass, field
+import html
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,8 @@ from .columns import tally
 class Cohort:
     """Scans with their labels and people, as :func:`load_cohort` returns them.
 
+    A slice, a list of row numbers or a mask gives a smaller cohort, and so does :meth:`query`.
+
     Attributes
     ----------
     imgs : list
@@ -24,11 +27,11 @@ class Cohort:
     subjects : ndarray of shape (n,)
         Each scan's person.
     classes : tuple
-        The labels, negative first. Sensitivity is that of the last.
+        The labels, the healthiest first. Sensitivity is that of the last.
     table : DataFrame
         A row for each scan: ``subject``, ``image``, ``label``; ``visit``, ``age``, ``sex`` and
         ``site`` where known; ``date``, ``tracer`` and ``scanner`` where headers or sidecars state
-        them; then the other columns of the source, as text.
+        them; ``original_label`` if labels were pooled; then the source's other columns, as text.
     left_out : DataFrame
         The ``row``, ``subject`` and ``reason`` of each row of the source that is not here.
     label_column : str
@@ -37,6 +40,15 @@ class Cohort:
         The table's file.
     selection : dict
         The options that chose these scans, for the record.
+
+    Examples
+    --------
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> cohort = make_pet_cohort(6, 4, voxel_size=12)
+    >>> len(cohort[:3]), len(cohort[cohort.labels == "AD"])
+    (3, 6)
+    >>> bool(cohort.query("age > 75").table["age"].min() > 75)
+    True
     """
 
     imgs: list[ImageLike]
@@ -54,6 +66,40 @@ class Cohort:
     def __len__(self) -> int:
         return len(self.imgs)
 
+    def __getitem__(self, key: Any) -> Self:
+        rows = np.atleast_1d(np.arange(len(self))[key])
+        labels, subjects = np.asarray(self.labels), np.asarray(self.subjects)
+        dropped = {"row": "", "subject": np.delete(subjects, rows), "reason": "filtered in Python"}
+        left_out = [part for part in (self.left_out, pd.DataFrame(dropped)) if len(part)]
+        return replace(
+            self,
+            imgs=[self.imgs[row] for row in rows],
+            labels=labels[rows],
+            subjects=subjects[rows],
+            classes=tuple(name for name in self.classes if name in labels[rows].tolist()),
+            table=self.table.iloc[rows].reset_index(drop=True),
+            left_out=pd.concat(left_out, ignore_index=True) if left_out else self.left_out,
+        )
+
+    def query(self, expression: str) -> Self:
+        """Keep the scans whose rows of ``table`` meet a condition.
+
+        Parameters
+        ----------
+        expression : str
+            As in :meth:`pandas.DataFrame.query`, such as ``"age < 80 and site != '902'"``.
+
+        Returns
+        -------
+        Cohort
+            Without any class of which no scan is left.
+        """
+        return self[self.table.reset_index(drop=True).query(expression, level=1).index.to_numpy()]
+
+    def _repr_html_(self) -> str:
+        summary = html.escape(summarise(self) if len(self.classes) > 1 else repr(self).strip("<>"))
+        return f"<p>{summary}</p>{self.table.to_html(max_rows=10, max_cols=12)}"
+
     def __repr__(self) -> str:
         people = len(set(self.subjects))
         return f"<Cohort of {len(self)} scans from {people} people: {tally(self.labels)}>"
@@ -61,8 +107,12 @@ class Cohort:
 
 def summarise(cohort: Cohort) -> str:
     """Say who is in a cohort, which class is the positive one, and which rows were left out."""
-    negative, positive = cohort.classes[0], cohort.classes[-1]
-    lines = [f"{repr(cohort).strip('<>')}.", f"Positive class: {positive}. Negative: {negative}."]
+    *others, positive = map(str, cohort.classes)
+    before = "Negative" if len(others) == 1 else "Before it, the healthiest first"
+    lines = [
+        f"{repr(cohort).strip('<>')}.",
+        f"Positive class: {positive}. {before}: {', '.join(others)}.",
+    ]
     if count := len(cohort.left_out):
         lines.append(f"Rows left out: {count}, for {tally(cohort.left_out['reason'])}.")
     return "\n".join(lines)

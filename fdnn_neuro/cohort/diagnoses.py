@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import product
+from itertools import combinations, product
 from typing import Any
 
 from .columns import label_key, words
@@ -31,16 +31,17 @@ _NO_AND_YES = ("0 no n false", "1 yes y true")
 
 
 def order_classes(labels: Sequence[Any], column: str = "") -> tuple | None:
-    """Return two labels with the healthier first, or None if their words do not say which it is."""
-    first, second = labels
+    """Return labels from the healthiest on, or None if their words do not settle the order."""
     # In a column such as is_control, yes is the healthy class.
     parts = words(re.sub("(?<=[a-z])(?=[A-Z])", " ", column))
     means_health = any(_is_among(word, f"{_HEALTHY} {_WELL}") for word in parts)
     scales = _SCALES if means_health else (*_SCALES, _NO_AND_YES)
-    forward, backward = _is_healthier(first, second, scales), _is_healthier(second, first, scales)
-    if forward == backward:
-        return None
-    return (first, second) if forward else (second, first)
+    ordered = sorted(labels, key=lambda one: sum(_is_healthier(x, one, scales) for x in labels))
+    is_settled = all(
+        _is_healthier(one, other, scales) and not _is_healthier(other, one, scales)
+        for one, other in combinations(ordered, 2)
+    )
+    return tuple(ordered) if is_settled else None
 
 
 def stage(label: object) -> int | None:

@@ -1,23 +1,47 @@
 """Decide which labels are the classes, and which of them is the positive one."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from operator import eq
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..imaging.problems import refuse
 from .columns import label_key
 from .diagnoses import order_classes, signed_key, stage
 
+Classes = Sequence[Any] | Mapping[Any, Any]
+# The labels that make up each class, by its name, the healthiest class first.
+Pools = dict[Any, list[Any]]
+
 DEFAULT_CLASSES = ("EMCI", "AD")
 _ABBREVIATIONS = ("CN", "HC", "NC", "SMC", "EMCI", "MCI", "LMCI", "AD")
 _MOST_NUMBERED_CLASSES = 5
 
 
-def choose_classes(cells: pd.Series, classes: Sequence[Any] | None, column: str) -> tuple:
+class UnknownLabelError(ValueError):
+    """No row has a label that was asked for."""
+
+
+def as_pools(classes: Classes) -> Pools:
+    """Return the labels of each class, refusing fewer than two classes or any overlap."""
+    pairs = classes.items() if isinstance(classes, Mapping) else ((name, name) for name in classes)
+    pools = [(name, np.ravel(np.array(labels, object)).tolist()) for name, labels in pairs]
+    names = [label_key(name) for name, _ in pools]
+    keys = [label_key(label) for _, labels in pools for label in labels]
+    is_distinct = len(set(names)) == len(names) and len(set(keys)) == len(keys)
+    if isinstance(classes, str) or len(pools) < 2 or not (is_distinct and all(p for _, p in pools)):
+        raise ValueError(
+            f"classes needs at least two different labels, the healthiest first, and no label in "
+            f"two classes, not {classes!r}."
+        )
+    return dict(pools)
+
+
+def choose_classes(cells: pd.Series, pools: Pools | None, column: str) -> Pools:
     """Check the wanted classes against a column of labels, or choose them."""
     cells = cells[cells != ""]
     keys = cells.map(label_key)
@@ -26,14 +50,15 @@ def choose_classes(cells: pd.Series, classes: Sequence[Any] | None, column: str)
     shown = ", ".join(f"{spelling} ({counts[key]})" for key, spelling in spellings.items())
     holds = f"Column {column!r} holds: {shown or 'nothing'}{', ...' * (len(counts) > 20)}."
 
-    if classes is None:
-        classes = _usual_classes(list(spellings.values()), list(counts.index), column, holds)
+    if pools is None:
+        pools = as_pools(
+            _usual_classes(list(spellings.values()), list(counts.index), column, holds)
+        )
+    classes = [label for labels in pools.values() for label in labels]
     distinct = {label_key(label) for label in classes}
-    if isinstance(classes, str) or len(classes) < 2 or len(distinct) < len(classes):
-        raise ValueError(f"classes needs two different labels, negative first, not {classes!r}.")
     unknown = [repr(label) for label in classes if label_key(label) not in counts]
     if unknown:
-        raise ValueError(f"No row has the label {' or '.join(unknown)}. {holds}")
+        raise UnknownLabelError(f"No row has the label {' or '.join(unknown)}. {holds}")
     refuse(
         [
             f"The label {cells[keys == key].iloc[0]!r} in {_name_rows(cells.index[keys == key])} "
@@ -43,7 +68,7 @@ def choose_classes(cells: pd.Series, classes: Sequence[Any] | None, column: str)
             if _is_slip(key, label_key(name), counts[key] <= max(3, counts[label_key(name)] / 4))
         ]
     )
-    return tuple(classes)
+    return pools
 
 
 def _usual_classes(labels: list[str], keys: list[str], column: str, holds: str) -> Sequence[str]:
@@ -62,8 +87,8 @@ def _usual_classes(labels: list[str], keys: list[str], column: str, holds: str) 
         )
     raise ValueError(
         f"The labels do not say {'which is positive' if len(keys) == 2 else 'which to compare'}. "
-        f"Choose two labels with classes (--classes NEGATIVE POSITIVE), the healthier first. "
-        f"{holds}"
+        f"Choose two labels with classes (--classes NEGATIVE POSITIVE), the healthier first, "
+        f"or more with --class. {holds}"
     )
 
 

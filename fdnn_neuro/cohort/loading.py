@@ -1,30 +1,27 @@
 """From a table and a folder to a cohort: images, labels and people."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..imaging.problems import refuse
-from ..imaging.scanner import Acquisition
-from ..imaging.tracers import tracer_name
 from ..storage import is_present
 from . import adni_tables
 from . import columns as cols
 from .container import Cohort
 from .identities import identify_people, settle_repeated_images
 from .joining import Joiner
-from .labels import DEFAULT_CLASSES
-from .layouts import Facts
-from .layouts.adni import find_participant, split_description
-from .layouts.facts import PET
+from .labels import DEFAULT_CLASSES, Classes, as_pools
+from .layouts.adni import find_participant
 from .mixtures import mixed_levels, mixed_processing, mixed_tracers
 from .people import with_subject
 from .reading import read_table
 from .request import MAX_GAP_DAYS, Request
+from .roles import by_role, recognise
 from .search import ImageFolder
 from .selection import Selection
 from .sessions import read_sessions
@@ -34,7 +31,7 @@ def load_cohort(
     table: str | os.PathLike | pd.DataFrame,
     images: str | os.PathLike | None = None,
     *,
-    classes: Sequence[Any] | None = None,
+    classes: Classes | None = None,
     label: str | None = None,
     columns: Mapping[str, str] | None = None,
     tracer: str | None = None,
@@ -55,9 +52,10 @@ def load_cohort(
         collection, ADNIMERGE, DXSUM, or a BIDS or Clinica ``participants.tsv``.
     images : path, optional
         Folder searched at any depth, for image files and DICOM series. By default the table's own.
-    classes : sequence, optional
-        Labels to keep, negative first. By default the table's two labels, if their words say
-        which is the healthier, or EMCI and AD.
+    classes : sequence or dict, optional
+        Two or more labels to keep, the healthiest first. A dict pools labels under a name, as in
+        ``{"CN": ["CN", "SMC"], "MCI": ["EMCI", "LMCI"], "AD": "AD"}``. By default the table's two
+        labels, if their words say which is the healthier, or EMCI and AD.
     label : str, optional
         The column of labels, if its name is unusual or several could serve. In BIDS it may be a
         column of each person's ``sessions.tsv``.
@@ -106,34 +104,39 @@ def load_cohort(
         if not (is_present(images) and Path(images).is_dir()):
             raise FileNotFoundError(f"{images}: no such folder of images.")
         folders.insert(0, Path(images))
-    folder = ImageFolder(folders[0])
-    cells, found = _recognise(cells, named, classes, visit, folder)
+    folder, pools = ImageFolder(folders[0]), None if classes is None else as_pools(classes)
+    wanted = DEFAULT_CLASSES if pools is None else list(chain.from_iterable(pools.values()))
+    cells, found = recognise(cells, named, wanted, visit, folder)
     options = tracer, level, visit, pattern, scans, drop_changed, max_gap, allow_mixed
     request = Request(found, folders, *options)
 
-    selection = Selection(_by_role(cells, found))
+    selection = Selection(by_role(cells, found))
     joiner = Joiner(selection.rows.copy(), folder, request)
     if "label" in found:
-        classes = selection.choose_classes(classes, found["label"])
+        selection.choose_classes(pools, found["label"])
     _join(selection, joiner, request)
     sessions = _add_sessions(selection, request, named)
     if "label" not in found:
-        if not (column := cols.find_label(sessions, named, _or_default(classes))):
+        if not (column := cols.find_label(sessions, named, wanted)):
             refuse(_row_problems(selection) if len(sessions.columns) else [])
             raise cols.missing_column(cells, "label", named)
         selection.rows["label"] = sessions[column]
-        classes = selection.choose_classes(classes, column)
-    assert classes is not None
+        selection.choose_classes(pools, column)
     mixtures = _settle(selection, request)
 
     rows = selection.rows.reset_index(drop=True)
-    for name in classes:
+    for name in selection.pools:
         if not (rows["label"] == name).any():
             reasons = cols.tally(selection.left_out["reason"])
             raise ValueError(f"No scan of class {name} is left. Left out: {reasons}.")
     kept = _tidy_table(rows, cells.drop(columns=list(found.values())).loc[rows["row"]])
     record = {name: value for name, value in vars(request).items() if name != "folders"}
     record["max_gap"], record["mixtures"] = None if np.isinf(max_gap) else float(max_gap), mixtures
+    pooled = {str(name): list(map(str, labels)) for name, labels in selection.pools.items()}
+    record["pools"] = pooled if isinstance(classes, Mapping) else None
+    record["people_unnamed"] = "subject" not in found and not all(f.person for f in rows["facts"])
+    if record["pools"]:
+        kept["original_label"] = rows["original_label"]
     record["people_confirmed"] = "subject" in named or all(own.person for own in rows["facts"])
     return Cohort(
         imgs=[
@@ -142,64 +145,13 @@ def load_cohort(
         ],
         labels=np.array(kept["label"].tolist()),
         subjects=np.array(kept["subject"].tolist()),
-        classes=tuple(classes),
+        classes=tuple(selection.pools),
         table=kept,
         left_out=selection.left_out,
         label_column=found.get("label") or column,
         source=source,
         selection=record,
     )
-
-
-def _or_default(classes: Sequence[Any] | None) -> Sequence[Any]:
-    return DEFAULT_CLASSES if classes is None else classes
-
-
-def _recognise(
-    cells: pd.DataFrame,
-    named: dict[str, str],
-    classes: Sequence[Any] | None,
-    visit: str | None,
-    folder: ImageFolder,
-) -> tuple[pd.DataFrame, dict[str, str]]:
-    """Return the table with ADNI's codes spelled out, and the column of each role."""
-    found = cols.find_columns(cells, named)
-    if adni_tables.has_study_ids(found):
-        # In ADNIMERGE, IMAGEUID is the visit's MRI. It is used only if it is seen to be the PET.
-        if "image_id" not in named and cols.simplify(found.get("image_id")) == "imageuid":
-            ids = cells[found["image_id"]].map(cols.whole_number).unique()
-            files = (file for own in ids for file in folder.by_image_id(own) or [])
-            if not any(folder.modality(file) in (PET, "") for file in files):
-                del found["image_id"]
-        for column in (name for name in cells if cols.simplify(name) == "viscode"):
-            # A phase's own code, such as v03, stands only in VISCODE.
-            if visit and "visit" not in named and visit not in set(cells[found["visit"]]):
-                found["visit"] = column if visit in set(cells[column]) else found["visit"]
-        cells = adni_tables.decode(cells, found, _or_default(classes))
-    if column := cols.find_label(cells, named, _or_default(classes)):
-        found["label"] = column
-    elif cols.simplify(found.get("subject")) != "participantid":  # BIDS has sessions.tsv too
-        raise cols.missing_column(cells, "label", named)
-    return cells, {role: found[role] for role in cols.USUAL_NAMES if role in found}
-
-
-def _by_role(cells: pd.DataFrame, found: dict[str, str]) -> pd.DataFrame:
-    """Return a column for every role, empty where the table has none, and for what is to come."""
-    rows = pd.DataFrame({role: cells[column] for role, column in found.items()}, dtype=object)
-    rows = rows.mask(rows.map(cols.is_blank), "").reindex(columns=cols.USUAL_NAMES, fill_value="")
-    rows["subject"] = rows["subject"].map(cols.whole_number)
-    rows["tracer"], rows["level"], rows["current"] = rows["tracer"].map(tracer_name), "", ""
-    if adni_tables.is_collection(found):
-        is_adni = (rows["subject"].map(find_participant) != "").any()
-        is_pet = rows["modality"].map(cols.label_key).isin(["pet", "pt", ""])
-        described = map(split_description, rows["description"], map(bool, is_adni & is_pet))
-        named, rows["level"] = zip(*described, strict=True)
-        rows["tracer"] = rows["tracer"].where(rows["tracer"] != "", list(named))
-    if cols.simplify(found.get("label")) in ("dxbl", "diagnosissc", "diagnosisbl"):
-        rows["current"] = cols.current_diagnoses(cells)
-    unknown = {"facts": [Facts()] * len(rows), "acquisition": [Acquisition()] * len(rows)}
-    rows = rows.assign(**{k: pd.Series(v, rows.index, object) for k, v in unknown.items()})
-    return rows.assign(row=rows.index, problem="", reason="", is_same_column=False)
 
 
 def _join(selection: Selection, joiner: Joiner, request: Request) -> None:

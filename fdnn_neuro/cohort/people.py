@@ -54,15 +54,15 @@ def is_other_person(subject: str, named: str, is_roster: bool) -> bool:
     return bool(named and is_comparable) and person_key(subject) != person_key(named)
 
 
-def are_unnamed(subjects: ArrayLike) -> np.ndarray:
-    """Mark the scans that only a row number identifies, since the table has no subject column."""
-    return pd.Series(subjects).astype(str).str.fullmatch(r"row \d+").to_numpy(bool)
+def people_of(scans: Sequence[Scan], labels: np.ndarray) -> tuple[np.ndarray, bool]:
+    """Return a name for each scan's person, and whether every scan stated one.
 
-
-def people_of(scans: Sequence[Scan], labels: np.ndarray) -> list[str]:
-    """Return a name for each scan's person. One name under two labels is taken for two people."""
-    people = (_person(scan) or f"image {number}" for number, scan in enumerate(scans))
-    return [f"{person}, {label}" for person, label in zip(people, labels, strict=True)]
+    One name under two labels is taken for two people.
+    """
+    stated = list(map(_person, scans))
+    people = (person or f"image {number}" for number, person in enumerate(stated))
+    names = [f"{person}, {label}" for person, label in zip(people, labels, strict=True)]
+    return np.array(names), all(stated)
 
 
 def person_weights(people: ArrayLike) -> np.ndarray:

@@ -1,15 +1,15 @@
 """Narrow a table's rows down to one cohort, keeping the reason for each row left out."""
 
 import warnings
-from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..imaging.tracers import tracer_name
 from .columns import label_key, simplify, tally
 from .diagnoses import stage
-from .labels import choose_classes
+from .labels import Pools, choose_classes
 from .visits import pick_scans, visit_key
 
 
@@ -20,10 +20,13 @@ class Selection:
     ----------
     rows : DataFrame
         One column for each role, and ``row``, the number in the user's table.
+    pools : dict
+        The labels of each class, once those have been chosen.
     """
 
     def __init__(self, rows: pd.DataFrame) -> None:
         self.rows = rows
+        self.pools: Pools = {}
         self._left_out: list[pd.DataFrame] = []
 
     @property
@@ -39,17 +42,18 @@ class Selection:
         if self.rows.empty:
             raise ValueError(f"No row is left. Left out: {tally(self.left_out['reason'])}.")
 
-    def choose_classes(self, classes: Sequence[Any] | None, column: str) -> tuple:
-        """Keep the rows of the wanted or the usual classes, spelled one way, and return those."""
+    def choose_classes(self, pools: Pools | None, column: str) -> None:
+        """Keep the rows of the wanted or the usual classes, and give each its class's name."""
         labels = self.rows["label"]
-        classes = choose_classes(labels.set_axis(self.rows["row"]), classes, column)
-        spellings = {label_key(name): name for name in classes}
+        self.pools = choose_classes(labels.set_axis(self.rows["row"]), pools, column)
+        spellings = {label_key(own): name for name, pool in self.pools.items() for own in pool}
         spelled = [spellings.get(label_key(label)) for label in labels]
-        self.rows = self.rows.assign(label=pd.Series(spelled, labels.index, object))
+        self.rows = self.rows.assign(
+            label=pd.Series(spelled, labels.index, object), original_label=labels
+        )
         reasons = ("label " + labels).replace("label ", "no label")
         # A row whose file is in doubt has no session to take a label from, and stays to be refused.
         self.drop(self.rows["label"].isna() & (self.rows["problem"] == ""), reasons)
-        return classes
 
     def choose_tracer(self, tracer: str | None) -> None:
         """Keep the PET rows of one tracer; rows that name none are settled by their files."""
@@ -112,15 +116,8 @@ class Selection:
     def settle_outdated_labels(self, drop: bool) -> list[str]:
         """Drop people whose later visit contradicts their label, or return a problem for each."""
         rows = self.rows
-        stages = pd.DataFrame({name: rows[name].map(stage) for name in ("label", "current")})
         is_later = ~rows["visit"].map(visit_key).isin(["sc", "bl"])
-        is_staged = stages.notna().all(axis=1)
-        is_relabelled = rows["is_same_column"].astype(bool) & (rows["current"] != "")
-        is_relabelled &= rows["current"].map(label_key) != rows["label"].map(label_key)
-        differs = (is_staged & (stages["label"] != stages["current"])) | (
-            ~is_staged & is_relabelled
-        )
-        is_outdated = is_later & differs
+        is_outdated = is_later & np.array(list(map(self._is_contradicted, rows.itertuples())), bool)
         if drop:
             changed = rows["subject"].isin(rows["subject"][is_outdated])
             self.drop(changed, "the person's label changes between visits")
@@ -132,3 +129,13 @@ class Selection:
             "accept labels of any age (--max-gap inf)."
             for row in rows[is_outdated].itertuples()
         ]
+
+    def _is_contradicted(self, row: Any) -> bool:
+        """Whether the diagnosis at a row's own visit belongs to none of its class's labels."""
+        pool = self.pools.get(row.label, [])
+        stages = set(map(stage, pool))
+        if not (pool and row.current):
+            return False
+        if None not in stages and stage(row.current) is not None:
+            return stage(row.current) not in stages
+        return row.is_same_column and label_key(row.current) not in map(label_key, pool)

@@ -1,47 +1,53 @@
-"""One pipeline from images to labels."""
+"""The pipeline as a scikit-learn estimator, from images to labels."""
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeAlias
 
 import nibabel as nib
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from ..classifiers.base import Priors, check_priors, encode_labels
-from ..classifiers.fdnn import N_COMPONENTS, FDNNClassifier
-from ..classifiers.recipe import make_recipe
+from ..classifiers.fdnn import N_COMPONENTS, FDNNClassifier, as_fitted, configure
+from ..cohort import Cohort
 from ..cohort.diagnoses import order_classes
-from ..cohort.people import people_of
 from ..cores import using_cores
-from ..imaging import PETMasker
-from ..imaging.masker import transform_scans
-from ..imaging.scans import ImageLike, Images, open_scans
+from ..imaging.problems import refuse
+from ..imaging.scans import ImageLike, Images, Scan, open_scans
+from ..imaging.settings import Preprocessing
 from ..imaging.synthetic import SYNTHETIC_MARK
-from ..network import resolve_device
+from ..imaging.views import resolve_one_view
+from ..pipeline import PETMasker, Pipeline
+from ..pipeline.data import Volumes
+from ..pipeline.reading import open_in_space, read_alike, read_new_scans
 from ..report import Report, render_scan
 from ..storage import check_not_input, read_archive, write_archive
 from . import model_file
-from .explanation import summarise_training, weigh_evidence
+from .explanation import weigh_evidence
+from .judging import TOLERATED_FAULT, Judgement, judge
 from .model_limits import check_content
-from .screening import Screen, tracer_flags
+from .training import check_settings, find_people, train
 
 _FEWEST_TO_SAVE = 3
+_SHORTCUTS = ("n_components", "selection", "priors", "device", "random_state")
 
-Step = TypeVar("Step", PETMasker, FDNNClassifier)
+Covariates: TypeAlias = pd.DataFrame | Mapping[str, Any] | None
 
 
 class FDNNDecoder(ClassifierMixin, BaseEstimator):
-    """Classify images: a :class:`PETMasker`, then an :class:`FDNNClassifier`.
+    """Classify images: the steps that a study cross-validates, fitted on one training set.
 
-    For the classifier's other parameters, join the two with ``sklearn.pipeline.make_pipeline``.
+    Wherever images are taken, so is a :class:`Cohort`, which brings its labels, people and
+    covariates. :func:`fit_model` also checks the cohort, and estimates the model's accuracy.
 
     Parameters
     ----------
@@ -49,26 +55,43 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         As in :class:`PETMasker`.
     average_frames, register, template, n_jobs
         The same. A new scan is registered as the training scans were, or to their mean.
+    adjust : list of {"age", "sex", "site"}, optional
+        Regress these out of every voxel. The model then needs them for each new scan.
+    classifier : FDNNClassifier, optional
+        For the depth, the width and its other settings. Its basis must be FPCA without smoothing.
     n_components, selection, priors, device, random_state
-        As in :class:`FDNNClassifier`. New ``priors`` apply at once, without another ``fit``.
+        As in :class:`FDNNClassifier`, which they override unless they are at their defaults.
+        New ``priors`` apply at once, without another ``fit``.
     positive : label, optional
         Of two classes, the one whose probability :meth:`assess` and the reports give. By default
-        the more severe diagnosis, such as AD over EMCI. If the labels do not say which that is,
-        they give the probability of the predicted class.
+        a cohort's positive class, or the more severe diagnosis, such as AD over EMCI. If the
+        labels do not say which that is, they give the probability of the predicted class.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
         Sorted labels, as everywhere in scikit-learn. With two, a positive decision means the
         second, which between "AD" and "EMCI" is "EMCI".
-    masker_ : PETMasker
-        The fitted first step.
-    classifier_ : FDNNClassifier
-        The fitted second step.
+    ordered_classes_ : tuple or None
+        The same with the healthiest first, if that order is known.
+    accuracy_ : dict or None
+        From :func:`fit_model`: each metric of ``Study.scores`` with its interval, and the ``cv``.
+    pipeline_ : Pipeline
+        The fitted steps.
+    masker_, classifier_ : PETMasker, FDNNClassifier
+        The steps before and after any adjustment, as fitted estimators.
     mask_img_ : Nifti1Image
         The mask.
     training_ : dict
         Aggregates of the training set, for reports.
+
+    Examples
+    --------
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> cohort = make_pet_cohort(12, 12, effect=3, voxel_size=8)
+    >>> decoder = FDNNDecoder(view="z=30", adjust=["sex"]).fit(cohort[:20])
+    >>> decoder.predict(cohort[20:]).tolist() == cohort[20:].labels.tolist()
+    True
     """
 
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -85,6 +108,8 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         average_frames: bool = False,
         register: str = "auto",
         template: ImageLike | None = None,
+        adjust: str | Sequence[str] = (),
+        classifier: FDNNClassifier | None = None,
         n_components: int | Sequence[int] = N_COMPONENTS,
         selection: str = "average",
         priors: Priors = None,
@@ -102,6 +127,8 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         self.average_frames = average_frames
         self.register = register
         self.template = template
+        self.adjust = adjust
+        self.classifier = classifier
         self.n_components = n_components
         self.selection = selection
         self.priors = priors
@@ -110,42 +137,51 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Images, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Images | Cohort,
+        y: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        covariates: Covariates = None,
+    ) -> Self:
         """Read the scans and train on them.
 
         Parameters
         ----------
-        X : list of paths or images, or a 4D stack of subjects
+        X : Cohort, list of paths or images, or a 4D stack of subjects
             The scans.
         y : array-like of shape (n,)
-            Labels of two or more classes.
+            Labels of two or more classes. A cohort has its own.
         groups : array-like of shape (n,), optional
             The person of each scan. A person's scans share one weight and are never split.
             By default it is the subject that a cohort gave the scan, or that its file name holds.
+            Where neither does, scans that look like one person's are kept together.
+        covariates : DataFrame or dict, optional
+            The columns that ``adjust`` names, with a row for each scan.
 
         Returns
         -------
         self
         """
-        masker, classifier = self._step(PETMasker()), self._step(FDNNClassifier())
-        # Refuse bad settings and labels before any file is read.
-        resolve_device(make_recipe(classifier.get_params()).device)
-        classes, codes = encode_labels(np.ravel(y))
-        check_priors(self.priors, classes)
-        if self.positive is not None and self.positive not in classes.tolist():
-            raise ValueError(
-                f"positive must be one of {classes.tolist()}, not {self.positive!r}. Leave it out "
-                "under cross_val_predict, which numbers the labels."
-            )
-        scans = open_scans(X, self.average_frames)
-        check_consistent_length(scans, codes)
-        groups = people_of(scans, codes) if groups is None else groups
+        imgs, table = _unpack(X, covariates)
+        cohort = X if isinstance(X, Cohort) else None
+        if y is None and cohort is None:
+            raise ValueError("fit needs the labels y, unless X is a Cohort.")
+        labels = np.ravel(cohort.labels if cohort and y is None else np.asarray(y))
+        groups = cohort.subjects if cohort and groups is None else groups
+        # Bad settings and labels are refused before any file is read.
+        classes, codes = encode_labels(labels)
+        method, settings = check_settings(self, classes, table), Preprocessing.of(self)
         with using_cores(self.n_jobs):
-            arrays = masker.fit_transform(scans, y)
-            self.masker_, self.classifier_ = masker, classifier.fit(arrays, y, groups)
-        self._screen = Screen.fit(arrays, self._mean)
-        self._inputs = [file for scan in scans for file in scan.files]
-        self.training_ = summarise_training(classifier, scans, codes, np.ravel(groups))
+            scans, space = open_in_space(imgs, settings)
+            check_consistent_length(scans, codes, groups, table if method.adjust else None)
+            resolve_one_view(self.view, space.grid, space.mask)
+            reading = read_alike(scans, space, settings)
+            refuse(reading.faults(scans))
+            volumes = Volumes(reading.volumes, space := reading.space, table)
+            subjects = find_people(scans, volumes, codes) if groups is None else np.ravel(groups)
+            features = volumes.consume(resolve_one_view(self.view, space.grid, space.mask))
+            train(self, method, scans, features, labels, subjects, cohort)
         return self
 
     @property
@@ -154,36 +190,57 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         return self.classifier_.classes_
 
     @property
+    def ordered_classes_(self) -> tuple | None:
+        """The labels with the healthiest first, or None if that order is not known."""
+        names = self.classes_.tolist()
+        if len(names) == 2 and self.positive is not None:
+            return names[1 - names.index(self.positive)], self.positive
+        if self.training_["order"]:
+            return tuple(self.training_["order"])
+        return order_classes(names) if self.classes_.dtype.kind in "OU" else tuple(names)
+
+    @property
+    def priors_(self) -> np.ndarray:
+        """The share of each of ``classes_`` that is assumed now, whatever it was in training."""
+        return check_priors(self._configured().priors, self.classes_)
+
+    @property
+    def accuracy_(self) -> dict[str, Any] | None:
+        """The cross-validated accuracy, if :func:`fit_model` made this model."""
+        return self.training_["accuracy"]
+
+    @property
     def mask_img_(self) -> nib.Nifti1Image:
         """The mask."""
         return self.masker_.mask_img_
 
-    def decision_function(self, X: Images) -> np.ndarray:
+    def decision_function(self, X: Images | Cohort, covariates: Covariates = None) -> np.ndarray:
         """Return each scan's log odds of ``classes_[1]``; with more classes, a score for each."""
-        arrays, _ = self._read(X)
-        return self._under_priors.decision_function(arrays)
+        scores = self._judge(X, covariates)[1].scores
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def predict(self, X: Images) -> np.ndarray:
+    def predict(self, X: Images | Cohort, covariates: Covariates = None) -> np.ndarray:
         """Return the class of each scan. For a flagged one it is a guess; see :meth:`assess`."""
-        arrays, _ = self._read(X)
-        return self._under_priors.predict(arrays)
+        scores = self._judge(X, covariates)[1].scores
+        return self.classes_[scores.argmax(axis=1)]
 
-    def predict_proba(self, X: Images) -> np.ndarray:
+    def predict_proba(self, X: Images | Cohort, covariates: Covariates = None) -> np.ndarray:
         """Return each scan's calibrated probability of each class, in the order of ``classes_``.
 
         A scan unlike the training set gets the priors, and a warning.
         """
-        arrays, flags = self._read(X)
-        probabilities = self._under_priors.predict_proba(arrays)
-        return np.where(flags[:, None] == "", probabilities, self._under_priors.priors_)
+        _, (_, scores, flags) = self._judge(X, covariates)
+        return np.where(flags[:, None] == "", softmax(scores, axis=1), self.priors_)
 
-    def assess(self, X: Images) -> pd.DataFrame:
+    def assess(self, X: Images | Cohort, covariates: Covariates = None) -> pd.DataFrame:
         """Classify scans, giving no label to those that are unlike the training set.
 
         Parameters
         ----------
-        X : list of paths or images, or one of them
+        X : Cohort, list of paths or images, or one of them
             The scans.
+        covariates : DataFrame or dict, optional
+            As in :meth:`fit`, for a model that adjusts.
 
         Returns
         -------
@@ -191,19 +248,17 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
             ``image``, ``predicted``, ``probability``, ``probability_of`` (the positive class; if
             there is none, the predicted) and ``flag``, which says why a scan has no label.
         """
-        scans = open_scans(X, self.average_frames)
-        arrays, flags = self._read(scans, warn=False)
-        return self._assess(
-            self._under_priors.predict_proba(arrays), flags, [s.name for s in scans]
-        )
+        return self._tabulate(*self._judge(X, covariates, warn=False))
 
-    def explain(self, img: ImageLike) -> dict[str, nib.Nifti1Image]:
+    def explain(self, img: ImageLike, covariates: Covariates = None) -> dict[str, nib.Nifti1Image]:
         """Map what drove the decision on one scan.
 
         Parameters
         ----------
         img : path or image
             The scan.
+        covariates : dict, optional
+            Its values, such as ``{"age": [71]}``, for a model that adjusts.
 
         Returns
         -------
@@ -212,11 +267,11 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
             ``attribution``. That adds up to the scan's log odds less the mean's, for the class
             that :meth:`assess` reports against its likeliest rival.
         """
-        return self._account(img)["maps"]
+        return self._account(img, covariates)["maps"]
 
-    def generate_report(self, img: ImageLike) -> Report:
+    def generate_report(self, img: ImageLike, covariates: Covariates = None) -> Report:
         """Return a page on one scan: its probability, its place among the groups, and why."""
-        return render_scan(self._account(img))
+        return render_scan(self._account(img, covariates))
 
     def save(self, path: str | os.PathLike) -> None:
         """Write the model, with its preprocessing, to one file that :func:`load_model` opens.
@@ -230,113 +285,124 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
                 f"A model of under {_FEWEST_TO_SAVE} people in a class would give their scans "
                 "away, so it is not saved."
             )
-        classifier = self._under_priors
         content = {
             "written_by": version("fdnn-neuro"),
-            "parameters": model_file.pack_parameters(self.get_params(), classifier.priors_),
-            "preprocessing": model_file.pack_masker(self.masker_),
-            "classifier": model_file.pack_classifier(classifier),
-            "screen": self._screen._asdict(),
+            "parameters": model_file.pack_parameters(self.get_params(deep=False), self.priors_),
+            "classes": self.classes_.tolist(),
             "training": self.training_,
+            **self.pipeline_.state(),
         }
         write_archive(Path(path), "model", model_file.FORMAT_VERSION, content)
 
-    def _account(self, img: ImageLike) -> dict[str, Any]:
+    def _account(self, img: ImageLike, covariates: Covariates) -> dict[str, Any]:
         """Return everything that is said about one scan."""
-        (scan,) = open_scans([img], self.average_frames)
-        arrays, flags = self._read([scan], warn=False)
-        probabilities = self._under_priors.predict_proba(arrays)
-        ranking = np.argsort(-probabilities[0])
-        own = self._reported_classes(ranking[:1])[0]
-        rival = ranking[ranking != own][0]
-        shares, standing = weigh_evidence(self._under_priors, self.training_, arrays[0], own, rival)
+        (scan,), judgement = self._judge([img], covariates, warn=False)
+        image, ranking = judgement.images[0], np.argsort(-judgement.scores[0], kind="stable")
+        reported = self._reported_classes(ranking[:1])[0]
+        rival = ranking[ranking != reported][0]
+        classifier = copy(self.classifier_)
+        classifier.priors_ = self.priors_
+        shares, standing = weigh_evidence(classifier, self.training_, image, reported, rival)
 
-        is_synthetic = scan.is_synthetic or self.training_["synthetic"]
-        layers = {"scan": arrays[0], "mean": self._mean, "attribution": shares}
+        view, is_synthetic = self.pipeline_.view, scan.is_synthetic or self.training_["synthetic"]
+        layers = {"scan": image, "mean": self.masker_.repair_.mean(view), "attribution": shares}
         layers["mask"] = np.ones_like(shares)
         maps = {name: self.masker_.inverse_transform(values) for name, values in layers.items()}
-        for image in maps.values():
-            image.header["descrip"] = SYNTHETIC_MARK * is_synthetic
+        for layer in maps.values():
+            layer.header["descrip"] = SYNTHETIC_MARK * is_synthetic
         return {
-            **self._assess(probabilities, flags, [scan.name]).iloc[0],
+            **self._tabulate([scan], judgement).iloc[0],
             **standing,
-            "view": self.masker_.view_.name,
-            "position": self.masker_.view_.position,
+            "view": view.name,
+            "position": view.position,
             "maps": maps,
             "synthetic": is_synthetic,
+            "accuracy": self.accuracy_,
         }
 
     @classmethod
     def _restore(cls, content: dict[str, Any]) -> Self:
         check_content(content := model_file.migrate(content))
-        decoder, saved = cls(**content["parameters"]), content["preprocessing"]
-        decoder.masker_ = model_file.restore_masker(decoder._step(PETMasker()), saved)
-        for name in ("mask", "reference", "template"):
-            if getattr(decoder, name) == model_file.STORED:
-                for owner in (decoder, decoder.masker_):
-                    owner.set_params(**{name: model_file.stored_image(decoder.masker_, name)})
-        classifier = decoder._step(FDNNClassifier())
-        decoder.classifier_ = model_file.restore_classifier(classifier, content["classifier"])
-        decoder._screen, decoder._inputs = Screen(**content["screen"]), []
-        decoder.training_ = content["training"]
-        decoder._under_priors.predict(decoder._mean[None])  # fails now if the parts do not fit
+        pipeline = Pipeline.restore(content)
+        decoder = cls(**model_file.unpack_parameters(content["parameters"], pipeline.space))
+        decoder._adopt(pipeline, np.array(content["classes"]), content["training"], [])
+        mean = pipeline.steps["gaps"].mean(pipeline.view)
+        decoder.classifier_.predict(mean[None])  # fails now if the parts do not fit
         return decoder
 
-    def _step(self, step: Step) -> Step:
-        """Hand a step the parameters that it shares with the decoder."""
-        settings = self.get_params()
-        return step.set_params(**{n: settings[n] for n in settings.keys() & step.get_params()})
+    def _configured(self) -> FDNNClassifier:
+        return configure(self.classifier, **{name: getattr(self, name) for name in _SHORTCUTS})
 
-    @property
-    def _under_priors(self) -> FDNNClassifier:
-        """The classifier under the present ``priors``, which play no part in training."""
-        classifier = copy(self.classifier_)
-        classifier.priors_ = check_priors(self.priors, self.classes_)
-        return classifier
+    def _adopt(
+        self, pipeline: Pipeline, classes: np.ndarray, training: dict[str, Any], inputs: list[Path]
+    ) -> None:
+        """Become fitted, and offer the pipeline's steps as a fitted masker and classifier too."""
+        self.pipeline_, self.training_, self._inputs, steps = (
+            pipeline,
+            training,
+            inputs,
+            pipeline.steps,
+        )
+        self.masker_ = PETMasker(**vars(Preprocessing.of(self)), view=self.view, n_jobs=self.n_jobs)
+        self.masker_.space_, self.masker_.view_ = pipeline.space, pipeline.view
+        self.masker_.repair_ = steps["gaps"]
+        self.classifier_ = as_fitted(
+            self._configured(),
+            classes,
+            steps["basis"].fpca,
+            steps["scaling"].scaler,
+            steps["networks"].ensembles,
+        )
 
-    @property
-    def _mean(self) -> np.ndarray:
-        repair = self.masker_.repair_
-        return self.masker_.view_.cut(np.where(repair.unused, np.float32(0), repair.fill))
-
-    def _read(self, X: Images, warn: bool = True) -> tuple[np.ndarray, np.ndarray]:
-        """Return the scans' arrays and flags."""
+    def _judge(
+        self, X: Images | Cohort, covariates: Covariates, warn: bool = True
+    ) -> tuple[list[Scan], Judgement]:
+        """Read scans, and put them through the pipeline."""
         check_is_fitted(self)
-        scans = open_scans(X, self.average_frames)
-        arrays, is_turned = transform_scans(self.masker_, scans, tolerated="turned")
-        flags = tracer_flags(scans, self.training_["tracers"])
-        flags = np.where(flags == "", self._screen.flags(arrays, self._mean, is_turned), flags)
-        listed = "".join(f"\n  {s.name}: {f}" for s, f in zip(scans, flags, strict=True) if f)
-        if warn and listed:
-            warnings.warn(f"The model cannot be trusted on these scans:{listed}", stacklevel=3)
-        return arrays, flags
+        (imgs, table), pipeline = _unpack(X, covariates), self.pipeline_
+        scans = open_scans(imgs, self.average_frames)
+        pipeline.steps["adjustment"].check_applicable(table, len(scans))
+        with using_cores(self.n_jobs):
+            reading = read_new_scans(scans, pipeline.space, pipeline.steps["gaps"])
+            refuse(reading.faults(scans, TOLERATED_FAULT))
+            features = Volumes(reading.volumes, pipeline.space, table).consume(pipeline.view)
+            judgement = judge(
+                pipeline, features, scans, reading, self.priors_, self.training_["tracers"]
+            )
+        flagged = [f"\n  {s.name}: {f}" for s, f in zip(scans, judgement.flags, strict=True) if f]
+        if warn and flagged:
+            message = f"The model cannot be trusted on these scans:{''.join(flagged)}"
+            warnings.warn(message, stacklevel=3)
+        return scans, judgement
 
     def _reported_classes(self, predicted: np.ndarray) -> np.ndarray:
         """Return the class whose probability is reported for each prediction, as its number."""
-        names = self.classes_.tolist()
-        if len(names) > 2:
-            return predicted
-        if self.positive is not None:
-            return np.full_like(predicted, names.index(self.positive))
-        ordered = order_classes(names) if self.classes_.dtype.kind in "OU" else names
-        return np.full_like(predicted, names.index(ordered[1])) if ordered else predicted
+        names, order = self.classes_.tolist(), self.ordered_classes_
+        has_positive = len(names) == 2 and order is not None
+        return (
+            np.full_like(predicted, names.index(order[1])) if order and has_positive else predicted
+        )
 
-    def _assess(
-        self, probabilities: np.ndarray, flags: np.ndarray, names: list[str]
-    ) -> pd.DataFrame:
-        predicted = probabilities.argmax(axis=1)
+    def _tabulate(self, scans: list[Scan], judgement: Judgement) -> pd.DataFrame:
+        predicted, is_trusted = judgement.scores.argmax(axis=1), judgement.flags == ""
         reported, labels = self._reported_classes(predicted), self.classes_.astype(object)
+        probabilities = softmax(judgement.scores, axis=1)[range(len(scans)), reported]
         return pd.DataFrame(
             {
-                "image": names,
-                "predicted": np.where(flags == "", labels[predicted], None),
-                "probability": np.where(
-                    flags == "", probabilities[range(len(names)), reported], np.nan
-                ),
+                "image": [scan.name for scan in scans],
+                "predicted": np.where(is_trusted, labels[predicted], None),
+                "probability": np.where(is_trusted, probabilities, np.nan),
                 "probability_of": labels[reported],
-                "flag": flags,
+                "flag": judgement.flags,
             }
         )
+
+
+def _unpack(X: Images | Cohort, covariates: Covariates) -> tuple[Images, pd.DataFrame]:
+    """Return the images and their covariates, which a cohort has unless others are given."""
+    if isinstance(X, Cohort):
+        return X.imgs, X.table if covariates is None else pd.DataFrame(covariates)
+    return X, pd.DataFrame(covariates)
 
 
 def load_model(path: str | os.PathLike) -> FDNNDecoder:

@@ -4,30 +4,11 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..classifiers import FDNNClassifier
 from ..classifiers.ensemble import Ensemble
-from ..imaging.scans import Scan
 
-_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 _N_STAIRS = 32
-
-
-def summarise_training(
-    classifier: FDNNClassifier, scans: list[Scan], codes: np.ndarray, subjects: np.ndarray
-) -> dict[str, Any]:
-    """Return what a scan's page says of the training set. It is too coarse to be anyone's."""
-    quantiles = []
-    for pair, ensemble in zip(_pairs(classifier), classifier.ensembles_, strict=True):
-        by_class = pd.Series(ensemble.held_out).groupby(codes[np.isin(codes, pair)])
-        quantiles.append(by_class.quantile(_QUANTILES).round(1).to_numpy().reshape(2, -1))
-    return {
-        "people": pd.Series(subjects).groupby(codes).nunique().tolist(),
-        "synthetic": any(scan.is_synthetic for scan in scans),
-        "tracers": sorted({scan.acquisition.tracer for scan in scans} - {""}),
-        "held_out_quantiles": quantiles,
-    }
 
 
 def weigh_evidence(

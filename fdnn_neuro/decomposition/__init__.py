@@ -1,15 +1,15 @@
 """Functional principal component analysis of curves, images and volumes on regular grids."""
 
-from .estimators import FPCA, TensorFPCA
+from .estimators import FPCA, SharedFPCA, TensorFPCA, fpca_state, restore_fpca
 from .fourier import fourier_scores
 from .svd import centred_gram
-from .tensor import most_components, scores_by_fold
 
 __all__ = [
     "FPCA",
+    "SharedFPCA",
     "TensorFPCA",
     "centred_gram",
     "fourier_scores",
-    "most_components",
-    "scores_by_fold",
+    "fpca_state",
+    "restore_fpca",
 ]

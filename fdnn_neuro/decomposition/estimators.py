@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import prod
 from numbers import Integral, Real
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +13,8 @@ from sklearn.utils import Tags, check_array, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from ..cores import using_cores
-from .svd import SOLVERS, principal_axes
-from .tensor import axis_factors, axis_scatters, moments_in_parallel, multiply_axes, resolve_ranks
+from .svd import SOLVERS, PrincipalAxes, principal_axes
+from .tensor import AxisMoments, axis_factors, most_components, multiply_axes, resolve_ranks
 from .validation import FLOATS, validate_on_grid, validate_training
 
 _FirstStage = tuple[list[np.ndarray], np.ndarray | None, float | None]
@@ -87,16 +87,22 @@ class FPCA(TransformerMixin, BaseEstimator):
     def fit_transform(self, X: ArrayLike, y: None = None) -> np.ndarray:
         """Learn the eigenfunctions of ``X``, and return its (n, J) scores."""
         images = validate_training(self, X)
-        if images.ndim > 4:
-            raise ValueError(f"Expected a grid of one to three axes, got {images.shape[1:]}.")
         if self.svd_solver not in SOLVERS:
             raise ValueError(f"svd_solver must be one of {SOLVERS}, not {self.svd_solver!r}.")
-        check_scalar(self.smoothing, "smoothing", Real, min_val=0, max_val=max(images.shape[1:]))
-        count = self._count_components(len(images), images.shape[1:])
-        images = self._smooth(images)
-        self.factors_, mean, total_variance = self._fit_factors(images)
+        _check_grid(images, self.smoothing)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
-        basis = principal_axes(self._cores(images), count, self.svd_solver, seed)
+        scores, _ = self._fit_rows(self._smooth(images), np.arange(len(images)), seed)
+        return scores
+
+    def _fit_rows(
+        self, images: np.ndarray, rows: np.ndarray, seed: int, moments: AxisMoments | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Learn from some rows of smoothed images. Return their scores, and every image's core."""
+        count = self._count_components(len(rows), images.shape[1:])
+        self.factors_, mean, total_variance = self._fit_factors(images, rows, moments)
+        cores = self._cores(images)
+        is_all = np.array_equal(rows, np.arange(len(images)))  # then they need no copy
+        basis = principal_axes(cores if is_all else cores[rows], count, self.svd_solver, seed)
         self.mean_ = basis.mean.reshape(images.shape[1:]) if mean is None else mean
 
         variances = basis.scores.var(axis=0, ddof=1)
@@ -108,14 +114,13 @@ class FPCA(TransformerMixin, BaseEstimator):
         self.explained_variance_ratio_ = ratios[:count]
         # No one's own scores are kept.
         self.basis_ = basis._replace(axes=basis.axes[:count], scores=np.empty((0, count)))
-        return (basis.scores[:, :count] / np.sqrt(self.mean_.size)).astype(images.dtype)
+        return (basis.scores[:, :count] / np.sqrt(self.mean_.size)).astype(images.dtype), cores
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Return the (n, J) scores of ``X``, of shape ``(n, *grid)``."""
         check_is_fitted(self)
         images = validate_on_grid(self, X, self.mean_.shape)
-        scores = self.basis_.project(self._cores(self._smooth(images))) / np.sqrt(self.mean_.size)
-        return scores.astype(images.dtype)
+        return self._project(self._cores(self._smooth(images)))
 
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
         """Return the ``(n, *grid)`` functions that have the (n, J) scores ``X``."""
@@ -141,7 +146,9 @@ class FPCA(TransformerMixin, BaseEstimator):
     def _core_shape(self, grid: tuple[int, ...]) -> tuple[int, ...]:
         return grid
 
-    def _fit_factors(self, images: np.ndarray) -> _FirstStage:
+    def _fit_factors(
+        self, images: np.ndarray, rows: np.ndarray, moments: AxisMoments | None
+    ) -> _FirstStage:
         """Return the per-axis factors; and the mean and total variance, if the cores lose them."""
         return [], None, None
 
@@ -159,6 +166,9 @@ class FPCA(TransformerMixin, BaseEstimator):
 
     def _cores(self, images: np.ndarray) -> np.ndarray:
         return multiply_axes(images, self.factors_).reshape(len(images), -1)
+
+    def _project(self, cores: np.ndarray) -> np.ndarray:
+        return (self.basis_.project(cores) / np.sqrt(self.mean_.size)).astype(cores.dtype)
 
     def _expand(self, cores: np.ndarray) -> np.ndarray:
         if self.factors_:
@@ -226,12 +236,65 @@ class TensorFPCA(FPCA):
     def _core_shape(self, grid: tuple[int, ...]) -> tuple[int, ...]:
         return resolve_ranks(self.ranks, grid)
 
-    def _fit_factors(self, images: np.ndarray) -> _FirstStage:
+    def _fit_factors(
+        self, images: np.ndarray, rows: np.ndarray, moments: AxisMoments | None
+    ) -> _FirstStage:
         if images.ndim == 2:
             return [], None, None
-        # Single precision cannot hold an offset large enough to spoil the moments; double can.
-        offset = images[0] if images.dtype == np.float64 else 0
-        shifted = images - offset if np.any(offset) else images
-        mean, scatters = axis_scatters(shifted, moments_in_parallel(shifted))
+        mean, scatters = (moments or AxisMoments(images)).scatters(rows)
         factors = axis_factors(scatters, self._core_shape(images.shape[1:]))
-        return factors, mean + offset, np.trace(scatters[0]) / (len(images) - 1)
+        return factors, mean, np.trace(scatters[0]) / (len(rows) - 1)
+
+
+class SharedFPCA:
+    """Fits a :class:`TensorFPCA` on any rows of one set of checked images.
+
+    With ``keep``, the work on each image is done once for all fits.
+    """
+
+    def __init__(self, images: np.ndarray, smoothing: float, keep: bool) -> None:
+        _check_grid(images, smoothing)
+        self._smoothing, self._images = smoothing, TensorFPCA(smoothing=smoothing)._smooth(images)
+        self._moments = AxisMoments(self._images, keep) if images.ndim > 2 else None
+
+    @using_cores()
+    def fit(self, rows: np.ndarray, n_components: int, seed: int) -> tuple[TensorFPCA, np.ndarray]:
+        """Return the FPCA of ``rows``, of as many components as they allow, and all scores."""
+        grid = self._images.shape[1:]
+        count = min(n_components, most_components((len(rows), *grid)))
+        fpca = TensorFPCA(count, smoothing=self._smoothing).set_output(transform="default")
+        _, cores = fpca._fit_rows(self._images, rows, seed, self._moments)
+        fpca.n_features_in_ = grid[0]
+        return fpca, fpca._project(cores)
+
+
+def _check_grid(images: np.ndarray, smoothing: float) -> None:
+    if images.ndim > 4:
+        raise ValueError(f"Expected a grid of one to three axes, got {images.shape[1:]}.")
+    check_scalar(smoothing, "smoothing", Real, min_val=0, max_val=max(images.shape[1:]))
+
+
+def fpca_state(fpca: TensorFPCA) -> dict[str, Any]:
+    """Return what a fitted FPCA without smoothing has learned, as arrays."""
+    return {
+        "mean": fpca.mean_,
+        "factors": fpca.factors_,
+        "core_mean": fpca.basis_.mean,
+        "core_axes": fpca.basis_.axes,
+        "explained_variance": fpca.explained_variance_,
+        "explained_variance_ratio": fpca.explained_variance_ratio_,
+    }
+
+
+def restore_fpca(state: dict[str, Any]) -> TensorFPCA:
+    """Make the FPCA that gave ``state``."""
+    count = len(state["core_axes"])
+    fpca = TensorFPCA(count).set_output(transform="default")
+    fpca.mean_, fpca.factors_, fpca.n_components_ = state["mean"], state["factors"], count
+    fpca.basis_ = PrincipalAxes(
+        state["core_mean"], state["core_axes"], np.empty((0, count)), np.nan
+    )
+    fpca.explained_variance_ = state["explained_variance"]
+    fpca.explained_variance_ratio_ = state["explained_variance_ratio"]
+    fpca.n_features_in_ = len(state["mean"])
+    return fpca

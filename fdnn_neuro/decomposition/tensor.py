@@ -11,7 +11,7 @@ from math import prod
 import numpy as np
 
 from ..cores import in_threads
-from .svd import leading_eigenpairs, principal_axes
+from .svd import leading_eigenpairs
 
 DEFAULT_RANK = 20
 _ELEMENTS_AT_ONCE = 2**21
@@ -88,39 +88,25 @@ def multiply_axes(images: np.ndarray, factors: list[np.ndarray]) -> np.ndarray:
     return (stack.reshape(len(images), -1, images.shape[-1]) @ last.T).reshape(len(images), -1)
 
 
-def scores_by_fold(
-    images: np.ndarray, trains: Iterable[np.ndarray], n_components: int, seed: int
-) -> Iterator[np.ndarray]:
-    """Yield every image's scores under a default ``TensorFPCA`` fitted on each training set.
+class AxisMoments:
+    """Each image's second moments along each axis, from which any subset's scatter follows.
 
-    Each image's moments are computed once. A fold adds up those of its own images, so the
+    With ``keep``, they are computed once. A fold then adds up those of its own images, so the
     work is shared while no other image enters its basis.
-
-    Parameters
-    ----------
-    images : ndarray of shape ``(n, *grid)``
-        The whole cohort.
-    trains : iterable of ndarray
-        Row numbers of each training set.
-    n_components : int
-        The most scores wanted; small training sets give fewer.
-    seed : int
-        For the randomized solver.
-
-    Yields
-    ------
-    ndarray of shape (n, J)
-        Scores of training and held-out images alike.
     """
-    grid = images.shape[1:]
-    ranks = resolve_ranks(None, grid)
-    moments = list(moments_in_parallel(images)) if len(grid) > 1 else []
-    for train in trains:
-        factors = []
-        if moments:
-            _, scatters = axis_scatters((images[i] for i in train), (moments[i] for i in train))
-            factors = axis_factors(scatters, ranks)
-        cores = multiply_axes(images, factors)
-        count = min(n_components, most_components((len(train), *grid)))
-        basis = principal_axes(cores[train], count, "auto", seed)
-        yield (basis.project(cores) / np.sqrt(prod(grid))).astype(images.dtype)
+
+    def __init__(self, images: np.ndarray, keep: bool = False) -> None:
+        # Single precision cannot hold an offset large enough to spoil the moments; double can.
+        self._offset = images[0] if images.dtype == np.float64 else 0
+        self._images = images - self._offset if np.any(self._offset) else images
+        self._kept = list(moments_in_parallel(self._images)) if keep else None
+
+    def scatters(self, rows: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Return the mean of some images, and each axis's scatter about it."""
+        if self._kept is None:
+            is_all = np.array_equal(rows, np.arange(len(self._images)))
+            moments = moments_in_parallel(self._images if is_all else self._images[rows])
+        else:
+            moments = (self._kept[row] for row in rows)
+        mean, scatters = axis_scatters((self._images[row] for row in rows), moments)
+        return mean + self._offset, scatters

@@ -1,6 +1,5 @@
-"""From image files to masked arrays on one grid."""
+"""One scan at a time: read, register, resample, smooth and scale it. Nothing is learned here."""
 
-from .masker import PETMasker
 from .normalisation import Registration, register_to_mni
 
-__all__ = ["PETMasker", "Registration", "register_to_mni"]
+__all__ = ["Registration", "register_to_mni"]

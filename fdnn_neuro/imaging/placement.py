@@ -1,13 +1,11 @@
 """Tell from its voxels whether an image already lies in a template's space."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from nibabel import affines
 
 from ..registration import Pose, Target, Volume, find_head, refine_pose
 from ..registration.affine import regress
-from ..registration.search import LEAST_COVERAGE, LEAST_MATCH
+from ..registration.search import LEAST_MATCH
 from ..registration.target import COARSE
 from .mni import HEAD_GRID, distance_from_brain
 
@@ -19,8 +17,6 @@ _THIN = 0.3
 # as high as after any of these shifts in millimetres.
 _LEAST_CORRELATION, _NEARLY = 0.7, 0.04
 _SHIFTS = 12 * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
-# If this share of a cohort shows a brain, the other scans must lie like those too.
-_MOST_SCANS = 0.75
 # Of a lesion or contrast map, this share must lie within this many millimetres of the brain.
 _SHARE_NEAR_BRAIN, _NEAR = 0.8, 10
 
@@ -68,23 +64,6 @@ def locate_brain(target: Target, scan: Volume) -> Pose | None:
     sizes = np.abs(np.nan_to_num(coarse.values))
     litres = np.count_nonzero(sizes > 0.02 * sizes.max()) * coarse.spacing.prod() / 1e6
     return find_head(target, coarse, most_rounds=2) if litres >= 0.5 else None
-
-
-def lying_apart(poses: Sequence[Pose | None]) -> list[int]:
-    """Return the rows whose brain does not lie where the cohort's most central one does."""
-    brains = [pose for pose in poses if pose and pose.is_brain]
-    if not brains:
-        return []
-    median = np.median([pose.matrix for pose in brains], axis=0)
-    central = min(brains, key=lambda pose: pose.distance(median)).matrix
-    judges_all = len(brains) >= _MOST_SCANS * len(poses)
-    return [
-        row
-        for row, pose in enumerate(poses)
-        if pose
-        and (pose.is_brain or (judges_all and pose.coverage >= LEAST_COVERAGE))
-        and pose.distance(central) > MOST_MILLIMETRES
-    ]
 
 
 def _coarse(scan: Volume) -> Volume:

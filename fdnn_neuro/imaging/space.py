@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
 from statistics import median_low
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..registration import Target
 from .cuts import Cuts
@@ -15,8 +15,11 @@ from .geometry import FINEST_MM, Grid, choose_grid
 from .masks import keyword_of, make_mask, make_reference
 from .mni import MNI_GRID
 from .problems import refuse
-from .scans import MAX_VOXELS, ImageLike, Scan
+from .scans import MAX_VOXELS, Scan
+from .settings import Preprocessing
 from .templates import Template
+
+_PLAIN_FIELDS = ("mask", "reference", "smoothing_fwhm", "is_mni", "aspect", "register")
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +82,18 @@ class Space:
         """Voxels that are read: the mask and the reference region."""
         return self.mask if self.reference is None else self.mask | self.reference
 
+    def state(self) -> dict[str, Any]:
+        """Return the space as arrays and plain values."""
+        settings = {name: getattr(self, name) for name in _PLAIN_FIELDS}
+        return vars(self.grid) | settings | {"template": self.template.values}
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> Self:
+        """Make the space that gave ``state``."""
+        grid = Grid(tuple(state["shape"]), state["affine"], state["in_mm"])
+        settings = {name: state[name] for name in _PLAIN_FIELDS}
+        return cls(grid, **settings, template=Template(state["template"]))
+
     def check_compatible(self, scans: Sequence[Scan]) -> None:
         """Refuse scans of another kind, and pictures that cannot show this field of view."""
         _check_kind(scans, _kind(self.grid))
@@ -92,48 +107,32 @@ class Space:
         )
 
 
-def make_space(
-    scans: Sequence[Scan],
-    mask: ImageLike | None,
-    reference: ImageLike | None,
-    smoothing_fwhm: float | None,
-    target_affine: ArrayLike | None,
-    target_shape: Sequence[int] | None,
-    register: str,
-    template: Template,
-) -> Space:
-    """Choose the grid for ``scans`` and put the mask and reference on it; see ``PETMasker``."""
-    fwhm = check_smoothing(smoothing_fwhm)
+def make_space(scans: Sequence[Scan], settings: Preprocessing, template: Template) -> Space:
+    """Choose the grid for ``scans`` from their headers, and put the mask and reference on it."""
     kinds = [_kind(scan.grid) for scan in scans]
     usual = max(sorted(set(kinds)), key=kinds.count)
     _check_kind(scans, usual)
     grids = [scan.grid for scan in scans]
-    if register == "always":
+    if settings.register == "always":
         if grids[0].is_flat:
             raise ValueError("These are 2D images, and registration needs volumes.")
         finest = median_low(np.floor(grid.spacing.min() + 0.01) for grid in grids)
-        spacing = max(FINEST_MM, finest) if target_affine is None else FINEST_MM
+        spacing = max(FINEST_MM, finest) if settings.target_affine is None else FINEST_MM
         grids = [choose_grid([MNI_GRID], spacing * np.eye(3), None)]
-    grid = choose_grid(grids, target_affine, target_shape)
+    grid = choose_grid(grids, settings.target_affine, settings.target_shape)
     if prod(grid.shape) > MAX_VOXELS:
         raise ValueError(f"A grid of {grid.shape} is over the limit of {MAX_VOXELS:,} voxels.")
-    voxels = make_mask(mask, grid)
+    voxels = make_mask(settings.mask, grid)
     if not voxels.any():
         raise ValueError(
             "The images lie outside the MNI brain mask. Let volumes be registered (--register "
             "auto), or give your own mask, or mask 'all'."
         )
-    is_mni = keyword_of(mask, "mask") == "mni" and grid.in_mm
+    is_mni = keyword_of(settings.mask, "mask") == "mni" and grid.in_mm
     aspect = median_low(_aspect(scan.grid) for scan in scans)
-    region = make_reference(reference, voxels, grid)
-    return Space(grid, voxels, region, fwhm, is_mni, aspect, register, template)
-
-
-def check_smoothing(fwhm: float | None) -> float:
-    """Return the width of the smoothing, or refuse one that is wider than any brain needs."""
-    if not 0 <= (fwhm or 0) <= 100:
-        raise ValueError(f"smoothing_fwhm must lie between 0 and 100, not {fwhm}.")
-    return fwhm or 0
+    region = make_reference(settings.reference, voxels, grid)
+    fwhm = settings.smoothing_fwhm or 0
+    return Space(grid, voxels, region, fwhm, is_mni, aspect, settings.register, template)
 
 
 def _kind(grid: Grid) -> str:

@@ -1,20 +1,17 @@
 """Views: the part of the brain that one classifier sees, named in millimetres."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from .geometry import TOLERANCE, Grid
-from .memory import Allocator
 from .problems import attempt, settle
 
 PAPER_VIEWS = ("z=-42", "z=-32", "z=-22", "z=-12", "z=-2", "z=-50:-2")
 # A sweep skips slices with less than this share of the fullest slice's mask.
 ENOUGH_BRAIN = 0.1
-_WAVE_BYTES = 128e6
-_MOST_IN_A_WAVE = 16
 
 _NUMBER = r"[-+]?\d+(?:\.\d+)?"
 _PATTERN = re.compile(rf"([xyz])=(?:\*|({_NUMBER})(?::({_NUMBER}))?)")
@@ -70,26 +67,12 @@ def resolve_views(names: str | Iterable[str] | None, grid: Grid, mask: np.ndarra
     return list(distinct.values())
 
 
-def cut_in_waves(
-    volumes: np.ndarray, views: list[View], allocator: Allocator
-) -> Iterator[list[tuple[View, np.ndarray]]]:
-    """Yield the views in order, several at a time, each with its contiguous ``(n, *grid)`` array.
-
-    A slice touches most of a volume's memory, so each wave is cut in one pass over the cohort.
-    """
-    waiting = list(views)
-    while waiting:
-        sizes = np.cumsum([view.cut(volumes).nbytes for view in waiting[:_MOST_IN_A_WAVE]])
-        count = max(1, int(np.sum(sizes <= min(_WAVE_BYTES, allocator.most_in_memory))))
-        wave, waiting = waiting[:count], waiting[count:]
-        parts = [view.cut(volumes) for view in wave]
-        copies = {
-            n: allocator.zeros(p.shape) for n, p in enumerate(parts) if not p.flags.c_contiguous
-        }
-        for row in range(len(volumes)):
-            for number, copy in copies.items():
-                copy[row] = parts[number][row]
-        yield [(view, copies.get(n, parts[n])) for n, view in enumerate(wave)]
+def resolve_one_view(name: str | None, grid: Grid, mask: np.ndarray) -> View:
+    """Return the one view of a masker or a model; None gives the whole image."""
+    view, *others = resolve_views(name or ("slice" if grid.is_flat else "volume"), grid, mask)
+    if others:
+        raise ValueError(f"{name!r} is several views. Give one, or use run_study.")
+    return view
 
 
 def _expand(typed: str, grid: Grid, mask: np.ndarray) -> list[View]:

@@ -5,7 +5,14 @@ in a new pyplot figure.
 """
 
 from .accuracy import plot_calibration, plot_error_boxes, plot_roc
-from .maps import plot_attribution, plot_eigenimages, plot_group_means, plot_pattern, plot_scans
+from .maps import (
+    plot_attribution,
+    plot_class_patterns,
+    plot_eigenimages,
+    plot_group_means,
+    plot_pattern,
+    plot_scans,
+)
 from .one_scan import plot_slice_evidence, plot_standing
 from .outlines import plot_outlines
 from .profile import plot_slice_profile
@@ -13,6 +20,7 @@ from .profile import plot_slice_profile
 __all__ = [
     "plot_attribution",
     "plot_calibration",
+    "plot_class_patterns",
     "plot_eigenimages",
     "plot_error_boxes",
     "plot_group_means",

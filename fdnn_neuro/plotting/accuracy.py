@@ -1,6 +1,7 @@
 """Figures of held-out predictions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import combinations, repeat
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ from sklearn.metrics import roc_curve
 
 from ..cohort.people import person_weights
 from .style import (
-    FDNN_COLOUR,
     GREY,
+    class_colours,
     margins,
     model_colours,
     model_name,
@@ -89,6 +90,8 @@ def plot_roc(
 ) -> Figure:
     """Draw one view's ROC curves from its held-out decisions, each person counting once.
 
+    With two classes there is a curve for each model, and with more, FDNN's for each pair.
+
     Parameters
     ----------
     predictions : DataFrame
@@ -110,14 +113,10 @@ def plot_roc(
     _check_classes(shown, classes)
     figure = prepare(figure, 2.7, 2.83, synthetic=synthetic)
     axes = figure.subplots(gridspec_kw=margins(figure, 0.6, 0.1, 0.62, 0.23))
-    for model, colour in model_colours(shown["model"].unique()).items():
-        own = shown[shown["model"] == model]
-        curve = roc_curve(
-            own["label"] == classes[1],
-            own["decision"],
-            sample_weight=person_weights(own["subject"]),
-        )
-        axes.plot(*curve[:2], c=colour, label=model_name(model), clip_on=False)
+    for name, colour, rows, positive, decisions in _roc_curves(shown, classes):
+        weights = person_weights(rows["subject"])
+        curve = roc_curve(rows["label"] == positive, decisions, sample_weight=weights)
+        axes.plot(*curve[:2], c=colour, label=name, clip_on=False)
     axes.plot([0, 1], [0, 1], c=GREY, ls=":", lw=1)
     axes.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=(0, 1), ylim=(0, 1))
     axes.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
@@ -131,17 +130,21 @@ def plot_calibration(
     classes: Sequence[Any],
     view: str,
     *,
+    priors: Sequence[float] | None = None,
     synthetic: bool = False,
     figure: Figure | None = None,
 ) -> Figure:
     """Draw FDNN's held-out probabilities against how often they came true, in five bins.
 
-    The classes are weighted equally, as the probabilities assume. A point's area shows its share.
+    The classes are weighted as the probabilities assume. A point's area shows its share. With more
+    than two classes, each has a curve.
 
     Parameters
     ----------
     predictions, classes, view, synthetic, figure
         As in :func:`plot_roc`.
+    priors : sequence, optional
+        The share of each class that the probabilities assume; by default equal.
 
     Returns
     -------
@@ -150,24 +153,48 @@ def plot_calibration(
     shown = _of_views(predictions, [view]).query("model == 'fdnn'")
     _check_classes(shown, classes)
     weights = pd.Series(person_weights(shown["subject"]), shown.index)
-    weights /= 2 * weights.groupby(shown["label"]).transform("sum")
-    bins = (5 * shown["probability"]).clip(upper=4).astype(int)
-    share, stated, found = (
-        (weights * values).groupby(bins).sum()
-        for values in (1, shown["probability"], shown["label"] == classes[1])
+    weights /= weights.groupby(shown["label"]).transform("sum")
+    weights *= shown["label"].map(
+        dict(zip(classes, priors or repeat(1 / len(classes)), strict=False))
     )
     figure = prepare(figure, 2.7, 2.83, synthetic=synthetic)
     axes = figure.subplots(gridspec_kw=margins(figure, 0.6, 0.1, 0.62, 0.23))
-    axes.plot(stated / share, found / share, c=FDNN_COLOUR, lw=1)
-    axes.scatter(stated / share, found / share, 250 * share, FDNN_COLOUR, clip_on=False)
+    is_pair = len(classes) == 2
+    for name, colour in zip(classes[1:] if is_pair else classes, class_colours(), strict=False):
+        probabilities = shown["probability" if is_pair else f"probability_{name}"]
+        bins = (5 * probabilities).clip(upper=4).astype(int)
+        share, stated, found = (
+            (weights * values).groupby(bins).sum()
+            for values in (1, probabilities, shown["label"] == name)
+        )
+        axes.plot(stated / share, found / share, c=colour, lw=1, label=str(name))
+        axes.scatter(stated / share, found / share, 250 * share, colour, clip_on=False)
     axes.plot([0, 1], [0, 1], c=GREY, ls=":", lw=1)
-    axes.set(xlabel=f"Probability of {classes[1]}", ylabel=f"Share that was {classes[1]}")
+    what = classes[1] if is_pair else "the class"
+    axes.set(xlabel=f"Probability of {what}", ylabel=f"Share that was {what}")
+    if not is_pair:
+        axes.legend(loc="upper left", fontsize=8, handlelength=1, borderaxespad=0)
     axes.set(xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
     return figure
 
 
+def _roc_curves(
+    shown: pd.DataFrame, classes: Sequence[Any]
+) -> Iterator[tuple[str, str, pd.DataFrame, Any, pd.Series]]:
+    """Yield each curve's name, colour, rows, positive class and decisions."""
+    if len(classes) == 2:
+        for model, colour in model_colours(shown["model"].unique()).items():
+            rows = shown[shown["model"] == model]
+            yield model_name(model), colour, rows, classes[1], rows["decision"]
+        return
+    for pair, colour in zip(combinations(classes, 2), class_colours(), strict=False):
+        rows = shown[(shown["model"] == "fdnn") & shown["label"].isin(pair)]
+        against, towards = (np.log(rows[f"probability_{name}"].clip(1e-300)) for name in pair)
+        yield f"{pair[1]} v {pair[0]}", colour, rows, pair[1], towards - against
+
+
 def _of_views(predictions: pd.DataFrame, views: Sequence[str]) -> pd.DataFrame:
-    shown = predictions[predictions["view"].isin(views)]
+    shown = predictions[predictions["view"].isin(views) & predictions["predicted"].notna()]
     if unknown := set(views) - set(shown["view"]):
         raise ValueError(f"The study has no view {min(unknown)!r}.")
     return shown
@@ -176,8 +203,8 @@ def _of_views(predictions: pd.DataFrame, views: Sequence[str]) -> pd.DataFrame:
 def _check_classes(predictions: pd.DataFrame, classes: Sequence[Any]) -> None:
     """Refuse classes in the wrong order, which would turn a curve upside down."""
     decided = predictions[predictions["decision"] != 0]  # a view without any voxels gives ties
-    agrees = (decided["predicted"] == classes[1]) == (decided["decision"] > 0)
-    if agrees.mean() < 0.5 or not (predictions["label"] == classes[1]).any():
+    agrees = (decided["predicted"] == classes[-1]) == (decided["decision"] > 0)
+    if agrees.mean() < 0.5 or not (predictions["label"] == classes[-1]).any():
         raise ValueError(
-            f"{classes[1]!r} is not the study's positive class. Give study.classes, in its order."
+            f"{classes[-1]!r} is not the study's positive class. Give study.classes, in its order."
         )

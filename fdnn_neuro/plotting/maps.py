@@ -43,7 +43,7 @@ def plot_group_means(
     maps : dict of images
         ``Study.maps``.
     classes : sequence
-        ``Study.classes``: the negative class, then the positive.
+        ``Study.classes``. The difference is between the last and the first.
     views : str or list of str
         Single slices, such as "z=32"; or "slice" for 2D images.
     pattern : str, optional
@@ -57,11 +57,12 @@ def plot_group_means(
     -------
     Figure
     """
-    means = [read_map(maps[name])[0] for name in ("mean_negative", "mean_positive")]
+    names = ["negative", "positive"] if len(classes) == 2 else _numbered(classes)
+    means = [read_map(maps[f"mean_{name}"])[0] for name in names]
     span = limits(np.array(means)[:, read_map(maps["mask"])[0] > 0])
     layers = [Layer(str(n), m, unit, "cividis", span) for n, m in zip(classes, means, strict=True)]
     difference = read_map(maps["difference"])[0]
-    layers.append(signed_layer(f"{classes[1]} − {classes[0]}", difference, "Difference"))
+    layers.append(signed_layer(f"{classes[-1]} − {classes[0]}", difference, "Difference"))
     if pattern:
         layers.append(_pattern_layer(maps, pattern))
     return draw_layers(layers, maps["mask"], views, figure)
@@ -97,6 +98,34 @@ def plot_pattern(
         _pattern_layer(maps, name),
         Layer("Stability", stability, "Splits that agree", "viridis", (0.5, 1)),
     ]
+    return draw_layers(layers, maps["mask"], views, figure)
+
+
+@styled
+def plot_class_patterns(
+    maps: Mapping[str, nib.Nifti1Image],
+    classes: Sequence[Any],
+    name: str,
+    views: str | Sequence[str],
+    *,
+    figure: Figure | None = None,
+) -> Figure:
+    """Draw each class's pattern against the others, for a study of more than two classes.
+
+    Parameters
+    ----------
+    maps, name, views, figure
+        As in :func:`plot_pattern`.
+    classes : sequence
+        ``Study.classes``.
+
+    Returns
+    -------
+    Figure
+    """
+    stack = [read_map(_of_kind(maps, "pattern", f"{name}_{end}"))[0] for end in _numbered(classes)]
+    shared = signed_layer("", np.array(stack), "Change per SD")
+    layers = [shared._replace(title=str(c), values=v) for c, v in zip(classes, stack, strict=True)]
     return draw_layers(layers, maps["mask"], views, figure)
 
 
@@ -212,6 +241,11 @@ def plot_scans(
             draw_slice(axes, shown, grid, view, cmap="gray", vmin=min(0, low), vmax=high)
             draw_slice(axes, lacking, grid, view, cmap="RdPu", vmin=0, vmax=2.5)
     return figure
+
+
+def _numbered(classes: Sequence[Any]) -> list[str]:
+    """Return what the maps call each class. Its own name might not suit a file."""
+    return [f"class{number}" for number in range(1, len(classes) + 1)]
 
 
 def _pattern_layer(maps: Mapping[str, nib.Nifti1Image], name: str) -> Layer:

@@ -67,8 +67,9 @@ def plot_slice_profile(
     volume = scores.loc[(scores["view"] == "volume") & (scores["model"] == "fdnn")]
     for value in volume["balanced_accuracy"]:
         profile.axvline(value, c=FDNN_COLOUR, ls="--", lw=1, label="FDNN, whole volume")
-    profile.axvline(0.5, c=GREY, ls=":", lw=1, label="Chance")
-    lowest = min(0.4, slices["balanced_accuracy_low"].min() - 0.02)
+    chance = 1 / (sum(name.startswith("mean_class") for name in maps) or 2)
+    profile.axvline(chance, c=GREY, ls=":", lw=1, label="Chance")
+    lowest = min(chance - 0.1, slices["balanced_accuracy_low"].min() - 0.02)
     profile.set(xlabel="Balanced accuracy", xlim=(lowest, 1.005))
     profile.grid(axis="y", color="#e5e7eb")
     figure.legend(

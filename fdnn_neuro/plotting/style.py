@@ -1,6 +1,7 @@
 """Colours, names and settings that all figures share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import cycle
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
@@ -35,6 +36,11 @@ def model_colours(models: Iterable[str]) -> dict[str, str]:
     added = [name for name in names if name not in _COLOURS]
     colours = _COLOURS | dict(zip(added, _SPARE_COLOURS, strict=False))
     return {name: colours[name] for name in names if name in colours}
+
+
+def class_colours() -> Iterator[str]:
+    """Yield colours for classes or their pairs, beginning with FDNN's."""
+    return cycle((FDNN_COLOUR, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000"))
 
 
 def prepare(figure: Figure | None, width: float, height: float, *, synthetic: bool) -> Figure:

@@ -1,9 +1,9 @@
 """Self-contained HTML pages, made from plain tables and images."""
 
 from .document import Report
+from .headline import headline
 from .pages import render_check, render_registrations, render_scan
 from .study_page import render_study
-from .wording import headline
 
 __all__ = [
     "Report",

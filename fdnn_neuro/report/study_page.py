@@ -13,6 +13,7 @@ from ..plotting.profile import slices_along
 from ..plotting.slices import Layer, cuts_through_peak, limits, read_map, signed_layer
 from . import wording
 from .document import Report
+from .headline import headline
 from .pages import check_context
 from .rendering import embed, render, viewer_data
 
@@ -27,19 +28,26 @@ def render_study(study: Mapping[str, Any]) -> Report:
     solids = sorted(scores["view"][scores["position_mm"].isna()].unique(), key="volume".__ne__)
     main = wording.main_view(scores)
     shown = _spread(max(sweeps.values(), key=len))
+    validation, n_classes = page.validation, len(page.classes)
+    priors = np.array(validation["priors"] if validation else [1 / n_classes] * n_classes)
     html = render(
         "study.html",
-        headline=wording.headline(study),
+        headline=headline(study),
         run=run,
         settings=run["settings"],
         synthetic=run["synthetic"],
+        validation=validation,
+        priors=priors,
+        no_skill=(1 - priors @ priors) / 2,
+        sites=study["sites"].to_dict("records"),
+        unlabelled=study["flagged"].to_dict("records"),
         preprocessing=wording.preprocessing(run["settings"]),
         main=page.results(main) if main else None,
         best_slice=study["best_slice"].to_dict("records"),
         sweeps=[page.sweep(axis, names) for axis, names in sweeps.items() if names],
         solids=[page.solid(name) for name in solids],
         means=page.means(shown) if len(shown) > 1 else None,
-        boxes=embed(plotting.plot_error_boxes, study["predictions"], shown + solids, **page.stamp),
+        boxes=None if validation else page.boxes(shown + solids),
         errors=page.errors(main) if main else None,
         is_mni=run["settings"]["mask"] == "mni",
         **check_context(study["check"]),
@@ -54,7 +62,10 @@ class _Page:
         self.study, self.maps, self.classes = study, study["maps"], study["classes"]
         self.stamp = {"synthetic": study["run"]["synthetic"]}
         self.unit = wording.unit(study["run"]["settings"])
-        self.predictions = dict(iter(study["predictions"].groupby("view")))
+        self.predictions = dict(
+            iter(study["predictions"].dropna(subset="predicted").groupby("view"))
+        )
+        self.validation = study["run"]["settings"].get("validation")
         mask, self.grid = read_map(self.maps["mask"])
         self.mask = mask > 0
 
@@ -62,6 +73,10 @@ class _Page:
         """Draw the group means on some slices."""
         arguments = self.maps, self.classes, views
         return embed(plotting.plot_group_means, *arguments, unit=self.unit, **options)
+
+    def boxes(self, views: list[str]) -> dict[str, Any]:
+        """Draw the error rates of each split on some views."""
+        return embed(plotting.plot_error_boxes, self.study["predictions"], views, **self.stamp)
 
     def results(self, view: str) -> dict[str, Any]:
         """Return one view's scores, comparisons, and FDNN's confusion counts in people."""
@@ -71,6 +86,8 @@ class _Page:
         return {
             "view": view,
             "scores": _rows(self.study["scores"], "view", view),
+            "recalls": _rows(self.study["recalls"], "view", view),
+            "pairs": _rows(self.study["pairs"], "view", view),
             "gains": {row["baseline"]: row for row in comparisons},
             "confusion": [
                 [weights[(labels == true) & (guesses == said)].sum() for said in self.classes]
@@ -84,6 +101,7 @@ class _Page:
         slices: list[dict[str, Any]] = [
             self.results(name)
             | {"means": self.means([name], pattern=key, compact=True), "roc": self._roc(name, True)}
+            | {"calibration": self._calibration(name) if self.validation else None}
             for name in names
         ]
         profile = None
@@ -94,7 +112,15 @@ class _Page:
                 height = np.interp(position, profile["limits"], profile["panel"])
                 own["top"] = 100 * (1 - height)
         best = np.argmax([own["scores"][0]["balanced_accuracy"] for own in slices])
-        browser = {"axis": axis, "slices": slices, "profile": profile, "first": best}
+        browser: dict[str, Any] = {
+            "axis": axis,
+            "slices": slices,
+            "profile": profile,
+            "first": best,
+        }
+        if len(self.classes) > 2:
+            arguments = self.maps, self.classes, key, _spread(names)
+            browser["class_patterns"] = embed(plotting.plot_class_patterns, *arguments)
         return browser | self._places(key)
 
     def solid(self, name: str) -> dict[str, Any]:
@@ -104,13 +130,16 @@ class _Page:
         inside[view.box] = self.mask[view.box]
         pattern = read_map(self.maps[f"pattern_{view.map_name}"])[0]
         where = self.maps, view.map_name, cuts_through_peak(pattern, inside, self.grid)
-        judged = self.predictions[name], self.classes, name
+        by_class = None
+        if len(self.classes) > 2:
+            by_class = embed(plotting.plot_class_patterns, self.maps, self.classes, *where[1:])
         return (
             self.results(name)
             | self._places(view.map_name)
             | {
                 "roc": self._roc(name, False),
-                "calibration": embed(plotting.plot_calibration, *judged, **self.stamp),
+                "calibration": self._calibration(name),
+                "class_patterns": by_class,
                 "means": self.means(where[2]),
                 "pattern": embed(plotting.plot_pattern, *where),
                 "eigenimages": embed(plotting.plot_eigenimages, *where),
@@ -121,6 +150,10 @@ class _Page:
     def errors(self, view: str) -> list[dict[str, Any]]:
         """Return the people whom FDNN most often got wrong."""
         fdnn = self._fdnn(view)
+        if len(self.classes) > 2:  # the probability that is shown is then that of the true class
+            columns = fdnn[[f"probability_{name}" for name in self.classes]].to_numpy()
+            places = list(map(self.classes.index, fdnn["label"]))
+            fdnn = fdnn.assign(probability=columns[range(len(fdnn)), places])
         people = (
             fdnn.assign(wrong=fdnn["label"] != fdnn["predicted"])
             .groupby(["subject", "label"], as_index=False)
@@ -130,7 +163,8 @@ class _Page:
                 probability=("probability", "mean"),
             )
         )
-        people["miss"] = (people["probability"] - (people["label"] == self.classes[1])).abs()
+        should_be = (people["label"] == self.classes[-1]) | (len(self.classes) > 2)
+        people["miss"] = (people["probability"] - should_be).abs()
         worst = people[people["share"] >= 0.5].sort_values(["share", "miss"], ascending=False)
         return worst.head(_MOST_PEOPLE_LISTED).to_dict("records")
 
@@ -140,6 +174,11 @@ class _Page:
     def _roc(self, view: str, compact: bool) -> dict[str, Any]:
         judged = self.predictions[view], self.classes, view
         return embed(plotting.plot_roc, *judged, compact=compact, **self.stamp)
+
+    def _calibration(self, view: str) -> dict[str, Any]:
+        priors = self.validation["priors"] if self.validation else None
+        judged = self.predictions[view], self.classes, view
+        return embed(plotting.plot_calibration, *judged, priors=priors, **self.stamp)
 
     def _places(self, key: str) -> dict[str, Any]:
         regions = _rows(self.study["regions"], "map", key)
@@ -154,7 +193,7 @@ class _Page:
         layers = [
             Layer("Mean", mean, self.unit, "gray", limits(mean[self.mask])),
             signed_layer("Pattern", pattern, "Change per SD of the decision"),
-            signed_layer(f"{self.classes[1]} − {self.classes[0]}", difference, "Difference"),
+            signed_layer(f"{self.classes[-1]} − {self.classes[0]}", difference, "Difference"),
         ]
         return viewer_data(layers, self.mask, self.grid)
 

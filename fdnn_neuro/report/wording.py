@@ -1,4 +1,4 @@
-"""Say in words what a study found, and how."""
+"""Put estimates, views and preprocessing into words."""
 
 from collections.abc import Mapping
 from math import isfinite, nan
@@ -7,8 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from ..cohort.people import are_unnamed
-from ..imaging.quality import ALIKE_FLAG
 from ..plotting.style import with_minus
 from ..registration.warp import N_COSINES
 
@@ -52,63 +50,6 @@ def unit(settings: dict[str, Any]) -> str:
     """Return what the maps' values mean."""
     names = {"none": "Mean image value", "global": "Relative to the mean in the mask"}
     return names.get(settings["reference"], "SUVR")
-
-
-def headline(study: Mapping[str, Any]) -> list[str]:
-    """Return a study's result in a sentence, then what must be read with it."""
-    scores, settings = study["scores"], study["run"]["settings"]
-    by_model = {model: own.set_index("view") for model, own in scores.groupby("model")}
-    accuracy = {model: own["balanced_accuracy"] for model, own in by_model.items()}
-    negative, positive = settings["classes"]
-    task = (
-        f"{'In synthetic scans of' if study['run']['synthetic'] else 'In'} "
-        f"{study['predictions']['subject'].nunique()} people, FDNN told {positive} from {negative} "
-    )
-    if view := main_view(scores):
-        main = by_model["fdnn"].loc[view]
-        place = describe_view(view, main["position_mm"])
-        test = "" if pd.isna(main["p_value"]) else f"; permutation p = {main['p_value']:.2g}"
-        sentences = [
-            f"{task}on {place} with a cross-validated balanced accuracy of "
-            f"{main['balanced_accuracy']:.2f} (95% interval {main['balanced_accuracy_low']:.2f}–"
-            f"{main['balanced_accuracy_high']:.2f}{test}), against {accuracy['linear'][view]:.2f} "
-            "for a tuned linear model."
-        ]
-        if main["balanced_accuracy_low"] <= 0.5 or main["p_value"] > 0.05:
-            sentences.append("That does not rule out chance, which is 0.50.")
-    else:
-        own, other = accuracy["fdnn"], accuracy["linear"]
-        sentences = [
-            f"{task}on {len(own)} slices with cross-validated balanced accuracies of "
-            f"{own.min():.2f} to {own.max():.2f}, against {other.min():.2f} to {other.max():.2f} "
-            "for a tuned linear model."
-        ]
-    sentences += _doubts_about_people(study["check"]["scans"])
-    if mixtures := settings.get("scan_selection", {}).get("mixtures"):
-        sentences.append(f"The cohort mixes {join(mixtures)}, which a model could learn.")
-    if "covariates" in accuracy:
-        alone = accuracy["covariates"].iloc[0]
-        sentences.append(f"{join(settings['covariates']).capitalize()} alone reached {alone:.2f}.")
-    if len(study["best_slice"]):
-        best = study["best_slice"].iloc[0]
-        place = describe_view(
-            best["most_picked"], by_model["fdnn"]["position_mm"][best["most_picked"]]
-        ).removeprefix("the slice ")
-        sentences.append(
-            f"The best slice, picked anew within each training set, reached "
-            f"{estimate(best, 'balanced_accuracy')}; {place} was picked most often."
-        )
-    return sentences
-
-
-def _doubts_about_people(scans: pd.DataFrame) -> list[str]:
-    if n_alike := scans["flags"].str.contains(ALIKE_FLAG).sum():
-        cause = f"{n_alike} scans look like another subject's"
-    elif are_unnamed(scans["subject"]).any():
-        cause = "The table has no subject column, so each scan counted as a person"
-    else:
-        return []
-    return [f"{cause}; if anyone is counted twice, the accuracy is too high."]
 
 
 def preprocessing(settings: dict[str, Any]) -> str:

@@ -1,7 +1,17 @@
-"""Check a cohort, cross-validate every view of it, and summarise the result."""
+"""Check a cohort, cross-validate the pipeline or test a saved model on it, and sum that up."""
 
 from .checks import CohortCheck, check_cohort
+from .fitting import fit_model
 from .results import Study, load_study
 from .run import run_study
+from .validation import run_validation
 
-__all__ = ["CohortCheck", "Study", "check_cohort", "load_study", "run_study"]
+__all__ = [
+    "CohortCheck",
+    "Study",
+    "check_cohort",
+    "fit_model",
+    "load_study",
+    "run_study",
+    "run_validation",
+]

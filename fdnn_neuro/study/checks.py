@@ -10,25 +10,26 @@ import numpy as np
 import pandas as pd
 
 from ..cohort import Cohort
-from ..cohort.columns import USUAL_NAMES, simplify, tally
+from ..cohort.columns import USUAL_NAMES, tally
 from ..cohort.container import require_cohort
-from ..cohort.people import are_unnamed
 from ..cores import within_n_jobs
-from ..imaging import PETMasker
+from ..decoder.judging import TOLERATED_FAULT
 from ..imaging.faults import FAULTS
-from ..imaging.gaps import find_gaps, uneven_gaps
-from ..imaging.planning import open_in_space, read_alike
-from ..imaging.preprocessing import Reading
 from ..imaging.problems import list_problems
-from ..imaging.quality import ALIKE_FLAG, measure_scans
 from ..imaging.scans import Scan
+from ..imaging.settings import Preprocessing
 from ..imaging.space import Space
 from ..imaging.synthetic import SYNTHETIC_MARK
+from ..pipeline import PETMasker
+from ..pipeline.data import Volumes
+from ..pipeline.gaps import uneven_gaps
+from ..pipeline.likeness import measure_scans
+from ..pipeline.reading import Reading, open_in_space, read_alike
 from ..report import Report, render_check
+from .repeats import are_unnamed, hidden_repeats, may_be_row_numbers
 
 _MOST_THUMBNAILS = 12
 _MOST_COLUMNS = 12
-_FEWEST_ALIKE = 6
 
 
 @dataclass(eq=False, repr=False)
@@ -43,7 +44,8 @@ class CohortCheck:
         For each scan: ``subject``, ``image``, ``label``, ``coverage`` (the share of the mask
         that it has), ``reference`` (the value it was divided by), ``likeness`` (its correlation
         with the cohort's median scan), whether it was ``registered``, ``quality`` (how well it
-        shows the template's anatomy), and ``flags``, which is empty for a clean scan.
+        shows the template's anatomy), ``flags``, which is empty for a clean scan, and ``alike``,
+        whether it looks like another subject's.
     left_out : DataFrame
         The table's rows that are not in the cohort, with reasons.
     notes : list of str
@@ -61,6 +63,8 @@ class CohortCheck:
         Whether any scan is a phantom.
     source : str or None
         The table's file.
+    people_unnamed : bool
+        Whether some scans count as a person each, since nothing says whose they are.
     """
 
     classes: pd.DataFrame
@@ -74,6 +78,7 @@ class CohortCheck:
     mask_img: nib.Nifti1Image
     is_synthetic: bool
     source: str | None
+    people_unnamed: bool
 
     @property
     def flagged(self) -> pd.DataFrame:
@@ -119,9 +124,9 @@ def check_cohort(cohort: Cohort, *, progress: bool = True, **preprocessing: Any)
     CohortCheck
     """
     require_cohort(cohort)
-    masker = PETMasker(**preprocessing)
-    scans, space = open_in_space(cohort.imgs, masker, progress)
-    return check_reading(cohort, scans, read_alike(scans, space, masker, progress))
+    settings = Preprocessing.of(PETMasker(**preprocessing))
+    scans, space = open_in_space(cohort.imgs, settings, progress)
+    return check_reading(cohort, scans, read_alike(scans, space, settings, progress))
 
 
 def enforce(check: CohortCheck) -> None:
@@ -133,13 +138,15 @@ def enforce(check: CohortCheck) -> None:
         warnings.warn(f"These scans are flagged, and stay in the cohort:{listed}", stacklevel=4)
 
 
-def check_reading(cohort: Cohort, scans: list[Scan], reading: Reading) -> CohortCheck:
-    """Check a cohort that is already in memory."""
+def check_reading(
+    cohort: Cohort, scans: list[Scan], reading: Reading, is_for_model: bool = False
+) -> CohortCheck:
+    """Check a cohort that is already in memory, for training or for a saved model."""
     volumes, references, alignments, space = reading
     is_synthetic = any(scan.is_synthetic for scan in scans)
     subjects, labels = np.asarray(cohort.subjects), np.asarray(cohort.labels)
     names = cohort.table["image"].tolist()
-    measures, pairs = measure_scans(volumes, subjects, space, not _may_be_row_numbers(cohort))
+    measures, pairs = measure_scans(volumes, subjects, space, not may_be_row_numbers(cohort))
     flags = [
         ["part of the brain is cut off"] * row.cut_off + ["unlike the other scans"] * row.unlike
         for row in measures.itertuples()
@@ -147,9 +154,9 @@ def check_reading(cohort: Cohort, scans: list[Scan], reading: Reading) -> Cohort
     for row, alignment in enumerate(alignments):
         if alignment.fault:  # that explains whatever else is odd about it
             flags[row] = [FAULTS[alignment.fault][0]]
-    problems = reading.faults(scans)
+    problems = reading.faults(scans, TOLERATED_FAULT if is_for_model else None)
     for first, second, identical in pairs.itertuples(index=False):
-        relation = "the same image as" if identical else ALIKE_FLAG
+        relation = "the same image as" if identical else "perhaps the same person as"
         for row, other in ((first, second), (second, first)):
             flags[row].append(f"{relation} {subjects[other]} ({Path(names[other]).name})")
         if identical and subjects[first] != subjects[second]:
@@ -157,7 +164,8 @@ def check_reading(cohort: Cohort, scans: list[Scan], reading: Reading) -> Cohort
                 f"Subjects {subjects[first]} and {subjects[second]} have the same image "
                 f"({names[first]} and {names[second]}). Remove the wrong row."
             )
-    problems += _hidden_repeats(cohort, pairs.loc[~pairs["identical"], ["first", "second"]])
+    alike = pairs.loc[~pairs["identical"], ["first", "second"]]
+    problems += hidden_repeats(cohort, alike)
     table = pd.DataFrame(
         {
             "subject": subjects,
@@ -169,13 +177,14 @@ def check_reading(cohort: Cohort, scans: list[Scan], reading: Reading) -> Cohort
             "registered": [own.is_registered and not own.fault for own in alignments],
             "quality": [own.match for own in alignments],
             "flags": ["; ".join(own) for own in flags],
+            "alike": np.isin(range(len(scans)), alike),
         }
     )
     return CohortCheck(
         classes=_class_table(cohort),
         scans=table,
         left_out=cohort.left_out,
-        notes=_notes(cohort, volumes, space),
+        notes=_notes(cohort, space) + ([] if is_for_model else _gap_notes(cohort, volumes, space)),
         problems=problems,
         thumbnails=_thumbnails(table, volumes, space),
         pictures=np.array([own.picture for own in alignments]) if space.cuts else None,
@@ -183,42 +192,8 @@ def check_reading(cohort: Cohort, scans: list[Scan], reading: Reading) -> Cohort
         mask_img=space.grid.to_image(space.mask, SYNTHETIC_MARK * is_synthetic),
         is_synthetic=is_synthetic,
         source=str(cohort.source) if cohort.source else None,
+        people_unnamed=are_unnamed(cohort),
     )
-
-
-def _could_hide_repeats(cohort: Cohort) -> bool:
-    """Whether neither the user, the files nor a repeated subject shows that subjects are people."""
-    if are_unnamed(cohort.subjects).any():
-        return True
-    return not cohort.selection.get("people_confirmed") and len(set(cohort.subjects)) == len(cohort)
-
-
-def _may_be_row_numbers(cohort: Cohort) -> bool:
-    column = simplify(cohort.selection.get("columns", {}).get("subject", ""))
-    is_vague = column == "id" or are_unnamed(cohort.subjects).any()
-    return bool(is_vague and _could_hide_repeats(cohort))
-
-
-def _hidden_repeats(cohort: Cohort, alike: pd.DataFrame) -> list[str]:
-    """Return a problem if scans that look like one person's could be split apart.
-
-    Under a column that plainly names people, a few such pairs are only flagged.
-    """
-    n_scans = len(np.unique(alike.to_numpy(int)))
-    fewest = 2 if _may_be_row_numbers(cohort) else max(_FEWEST_ALIKE, len(cohort) / 10)
-    if n_scans < fewest or not _could_hide_repeats(cohort):
-        return []
-    first, second = (Path(cohort.table["image"].iloc[row]).name for row in alike.iloc[0])
-    column = cohort.selection.get("columns", {}).get("subject", "subject")
-    cause, remedy = "The table has no subject column", ""
-    if not are_unnamed(cohort.subjects).any():
-        cause = f"Column {column!r} gives every scan another subject"
-        remedy = f" If they are different people, name {column!r} in that way."
-    return [
-        f"{cause}, and {n_scans} scans, such as {first} and {second}, look like repeats of one "
-        "person. Split apart, they would inflate the accuracy. Name the column of people with "
-        f"columns (--column subject=NAME).{remedy}"
-    ]
 
 
 def _class_table(cohort: Cohort) -> pd.DataFrame:
@@ -237,12 +212,14 @@ def _class_table(cohort: Cohort) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _notes(cohort: Cohort, volumes: np.ndarray, space: Space) -> list[str]:
+def _notes(cohort: Cohort, space: Space) -> list[str]:
     notes = _column_notes(cohort)
     for name in cohort.table.columns.intersection(["tracer", "scanner"]):
         notes.append(f"{name.capitalize()}s: {tally(cohort.table[name].fillna('unknown'))}.")
     if space.register == "always":
         notes.append("Every scan went through registration to MNI space.")
+    for name, labels in (cohort.selection.get("pools") or {}).items():
+        notes += [f"Class {name} pools {', '.join(labels)}."] * (labels != [name])
     notes += [f"The cohort mixes {mixture}." for mixture in cohort.selection.get("mixtures", [])]
     if len(cohort.left_out):
         notes.append(f"Rows left out: {tally(cohort.left_out['reason'])}.")
@@ -252,20 +229,23 @@ def _notes(cohort: Cohort, volumes: np.ndarray, space: Space) -> list[str]:
             f"People with repeat scans: {np.sum(n_scans > 1)}, with up to {n_scans.max()} each. "
             "A person stays on one side of every split and counts once."
         )
-    if are_unnamed(cohort.subjects).any():
+    if are_unnamed(cohort):
         notes.append(
             "The table has no subject column, so each scan counts as a person. If anyone has "
             "several scans, name that column, or the accuracy will be too high."
         )
-    rows = np.arange(len(volumes))
-    withheld = uneven_gaps(find_gaps(volumes), rows, np.asarray(cohort.labels), space)
-    if share := withheld[space.mask].mean():
-        notes.append(
-            f"{f'{share:.1%}' if share >= 0.001 else 'Under 0.1%'} of the mask is missing more "
-            "often in one class, or borders on such voxels. Models could learn the gap, so such "
-            "voxels are withheld."
-        )
     return notes
+
+
+def _gap_notes(cohort: Cohort, volumes: np.ndarray, space: Space) -> list[str]:
+    gaps, rows = Volumes(volumes, space).gaps, np.arange(len(volumes))
+    if not (share := uneven_gaps(gaps, rows, np.asarray(cohort.labels), space)[space.mask].mean()):
+        return []
+    return [
+        f"{f'{share:.1%}' if share >= 0.001 else 'Under 0.1%'} of the mask is missing more often "
+        "in one class, or borders on such voxels. Models could learn the gap, so such voxels are "
+        "withheld."
+    ]
 
 
 def _column_notes(cohort: Cohort) -> list[str]:
@@ -274,7 +254,11 @@ def _column_notes(cohort: Cohort) -> list[str]:
     if not found:
         return []
     notes = [f"Columns: {', '.join(f'{role} from {name!r}' for role, name in found.items())}."]
-    if unused := [repr(name) for name in cohort.table if name not in (*USUAL_NAMES, "scanner")]:
+    if unused := [
+        repr(name)
+        for name in cohort.table
+        if name not in (*USUAL_NAMES, "scanner", "original_label")
+    ]:
         listed = ", ".join(unused[:_MOST_COLUMNS]) + " and more" * (len(unused) > _MOST_COLUMNS)
         notes.append(f"Columns not used: {listed}. To use one, give --column ROLE=NAME.")
     return notes

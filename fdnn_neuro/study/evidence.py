@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from itertools import chain
+from itertools import chain, product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,82 +12,134 @@ from ..cohort import Cohort
 from ..cohort.people import person_weights
 from ..decomposition import TensorFPCA
 from ..imaging.geometry import Grid
-from ..imaging.memory import Allocator
 from ..imaging.resampling import resample
 from ..imaging.space import Space
-from ..imaging.views import View, cut_in_waves
+from ..imaging.synthetic import SYNTHETIC_MARK
+from ..imaging.views import View
+from ..pipeline.data import Volumes
+from ..pipeline.gaps import fill_by_themselves
 from .atlas import Atlas, find_peaks, region_means
-from .scoring import Scorer
+from .metrics import Answers
 
 N_EIGENIMAGES = 3
 
 
-def cohort_maps(
-    cohort: Cohort, volumes: np.ndarray, people: np.ndarray, space: Space
-) -> dict[str, np.ndarray]:
+def describe_evidence(
+    cohort: Cohort,
+    volumes: Volumes,
+    answers: Mapping[View, Answers],
+    rows: np.ndarray,
+    groups: np.ndarray,
+    atlas: Atlas | None,
+    is_synthetic: bool,
+) -> dict[str, Any]:
+    """Return a Study's ``maps``, ``peaks`` and ``regions``. The gaps in ``volumes`` get filled.
+
+    ``rows`` and ``groups`` give the scan behind each answer, and the split in which it was tested.
+    """
+    space, maps = volumes.space, _cohort_maps(cohort, volumes.values, volumes.space)
+    if volumes.gaps or not np.array_equal(space.support, space.mask):
+        fill_by_themselves(volumes, View("volume"), np.asarray(cohort.labels))
+    maps |= _evidence_maps(volumes, answers, rows, groups)
+    description = SYNTHETIC_MARK * is_synthetic
+    images = {name: space.grid.to_image(values, description) for name, values in maps.items()}
+    suffixes = list(_directions(next(iter(answers.values()))))
+    return _evidence_tables(maps, list(answers), suffixes, space, atlas) | {"maps": images}
+
+
+def _cohort_maps(cohort: Cohort, volumes: np.ndarray, space: Space) -> dict[str, np.ndarray]:
     """Return the mask, and each class's mean over people of the voxels that they have."""
-    totals, counts = np.zeros((2, 2, *space.grid.shape), np.float32)
-    sides = (np.asarray(cohort.labels) == cohort.classes[1]).astype(int)
-    weights = person_weights(people).astype(np.float32)
-    for volume, side, weight in zip(volumes, sides, weights, strict=True):
+    totals, counts = np.zeros((2, len(cohort.classes), *space.grid.shape), np.float32)
+    places = map(list(cohort.classes).index, cohort.labels)
+    weights = person_weights(cohort.subjects).astype(np.float32)
+    for volume, place, weight in zip(volumes, places, weights, strict=True):
         observed = ~np.isnan(volume)
-        np.add(totals[side], weight * volume, out=totals[side], where=observed)
-        counts[side] += weight * observed
-    negative, positive = np.where(space.mask, totals / np.where(counts > 0, counts, np.nan), 0)
+        np.add(totals[place], weight * volume, out=totals[place], where=observed)
+        counts[place] += weight * observed
+    means = np.where(space.mask, totals / np.where(counts > 0, counts, np.nan), 0)
     maps = {
         "mask": space.mask,
-        "mean_negative": negative,
-        "mean_positive": positive,
-        "difference": positive - negative,
+        "mean_negative": means[0],
+        "mean_positive": means[-1],
+        "difference": means[-1] - means[0],
     }
+    if len(means) > 2:
+        maps |= {f"mean_class{number}": mean for number, mean in enumerate(means, start=1)}
     if (planted := getattr(cohort, "deficit_img", None)) is not None and space.grid.in_mm:
         source = Grid(planted.shape, planted.affine)
         maps["planted_deficit"] = resample(np.asarray(planted.dataobj), source, space.grid)
     return maps
 
 
-def evidence_maps(
-    volumes: np.ndarray, log_odds: Mapping[View, np.ndarray], scorer: Scorer, allocator: Allocator
-) -> dict[str, np.ndarray]:
-    """Return each view's pattern, stability and eigenimages; slices share one map for each axis.
+def _directions(answers: Answers) -> dict[str, np.ndarray]:
+    """Return the decisions that get a pattern, by the ending of its name.
 
-    The pattern (Haufe et al. 2014) is each voxel's covariance with the held-out decision, per
-    standard deviation of it. Its stability is the share of splits whose own test scans give
-    that voxel the same sign. ``volumes`` must have no gaps.
+    One is for the last class against the first. Of more than two, each also has its own.
     """
-    grid, weights = volumes.shape[1:], scorer.weights / scorer.weights.sum()
+    directions = {"": answers.scores[:, -1] - answers.scores[:, 0]}
+    if (n_classes := answers.scores.shape[1]) > 2:
+        directions |= {f"_class{place + 1}": answers.log_odds(place) for place in range(n_classes)}
+    return directions
+
+
+def _evidence_maps(
+    volumes: Volumes, answers: Mapping[View, Answers], rows: np.ndarray, groups: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Return each view's patterns and eigenimages; slices share one map for each axis."""
     maps: dict[str, np.ndarray] = {}
-    for view, images in chain.from_iterable(cut_in_waves(volumes, list(log_odds), allocator)):
-        rows, decisions = images.reshape(len(images), -1), log_odds[view]
-        centred = decisions - weights @ decisions
-        by_split = np.zeros((scorer.splits.max() + 1, len(images)))
-        np.add.at(by_split, (scorer.splits, scorer.rows), weights * centred)
-        by_split /= np.sqrt(weights @ centred**2) or 1
-        # Taking the mean image out of the coefficients saves centring the images.
-        by_split -= np.outer(by_split.sum(axis=1), np.bincount(scorer.rows, weights, len(images)))
-        parts = by_split.astype(np.float32) @ rows
-        pattern = parts.sum(axis=0) * (np.ptp(rows, axis=0) > 0)
-        eigenimages = TensorFPCA(min(N_EIGENIMAGES, rows.shape[1])).fit(images).components_
-        layers = {
-            "pattern": pattern[None],
-            "stability": np.mean(parts * pattern > 0, axis=0)[None],
-            "eigenimages": eigenimages,
-        }
-        for kind, values in layers.items():
-            name = f"{kind}_{view.map_name}"
+    for features in chain.from_iterable(volumes.cut_in_waves(list(answers))):
+        view, images, layers = features.view, features.values, {}
+        voxels = images.reshape(len(images), -1)
+        varies = np.ptp(voxels, axis=0) > 0
+        for suffix, decisions in _directions(answers[view]).items():
+            parts = _pattern_parts(voxels, decisions, answers[view].weights, rows, groups)
+            pattern = parts.sum(axis=0) * varies
+            layers[f"pattern_{view.map_name}{suffix}"] = pattern[None]
+            layers[f"stability_{view.map_name}{suffix}"] = np.mean(parts * pattern > 0, axis=0)[
+                None
+            ]
+        fpca = TensorFPCA(min(N_EIGENIMAGES, *voxels.shape)).fit(images)
+        layers[f"eigenimages_{view.map_name}"] = fpca.components_
+        for name, values in layers.items():
             if name not in maps:
-                maps[name] = np.zeros((len(values), *grid), np.float32)
+                maps[name] = np.zeros((len(values), *volumes.space.grid.shape), np.float32)
             view.cut(maps[name])[:] = values.reshape(-1, *images.shape[1:])
     return {name: m[0] if len(m) == 1 else np.moveaxis(m, 0, -1) for name, m in maps.items()}
 
 
-def evidence_tables(
-    maps: Mapping[str, np.ndarray], views: list[View], space: Space, atlas: Atlas | None
-) -> dict[str, pd.DataFrame]:
+def _pattern_parts(
+    voxels: np.ndarray,
+    decisions: np.ndarray,
+    weights: np.ndarray,
+    rows: np.ndarray,
+    groups: np.ndarray,
+) -> np.ndarray:
+    """Return what each group of test scans adds to a pattern.
+
+    The pattern (Haufe et al. 2014) is each voxel's covariance with the held-out decision, per
+    standard deviation of it. Its stability is the share of groups that give that voxel its sign.
+    """
+    weights = weights / weights.sum()
+    centred = decisions - weights @ decisions
+    by_group = np.zeros((groups.max() + 1, len(voxels)))
+    np.add.at(by_group, (groups, rows), weights * centred)
+    by_group /= np.sqrt(weights @ centred**2) or 1
+    # Taking the mean image out of the coefficients saves centring the images.
+    by_group -= np.outer(by_group.sum(axis=1), np.bincount(rows, weights, len(voxels)))
+    return by_group.astype(np.float32) @ voxels
+
+
+def _evidence_tables(
+    maps: Mapping[str, np.ndarray],
+    views: list[View],
+    suffixes: list[str],
+    space: Space,
+    atlas: Atlas | None,
+) -> dict[str, Any]:
     """Return the ``peaks`` and ``regions`` of each pattern map."""
     covered: dict[str, np.ndarray] = defaultdict(lambda: np.zeros_like(space.mask))
-    for view in views:
-        covered[view.map_name][view.box] = space.mask[view.box]
+    for view, suffix in product(views, suffixes):
+        covered[view.map_name + suffix][view.box] = space.mask[view.box]
     peaks, regions = [], []
     for name, inside in covered.items():
         layers = {kind: maps[f"{kind}_{name}"] for kind in ("pattern", "stability")}

@@ -1,10 +1,12 @@
 """Splits and label permutations that keep each person whole."""
 
+from itertools import combinations
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import PredefinedSplit, RepeatedStratifiedKFold, check_cv
+from sklearn.utils import check_random_state
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from ..cohort import Cohort
@@ -23,23 +25,31 @@ class Fold(NamedTuple):
     test: np.ndarray
 
 
-def check_design(cohort: Cohort) -> None:
-    """Refuse a cohort that cannot be cross-validated."""
+def check_design(cohort: Cohort, fewest: int = FEWEST_PER_CLASS) -> None:
+    """Refuse a cohort without two or more separate classes, each of at least ``fewest`` people."""
     require_cohort(cohort)
     labels, subjects = np.asarray(cohort.labels), np.asarray(cohort.subjects)
     if not len(cohort) == len(labels) == len(subjects) == len(cohort.table):
         raise ValueError("The cohort's imgs, labels, subjects and table differ in length.")
-    if len(cohort.classes) != 2 or set(labels) != set(cohort.classes):
+    if len(cohort.classes) < 2 or set(labels) != set(cohort.classes):
         found = ", ".join(map(str, sorted(set(labels))))
-        raise ValueError(f"A study compares two classes, and this cohort has: {found}.")
-    negative, positive = (set(subjects[labels == name]) for name in cohort.classes)
-    if both := negative & positive:
-        raise ValueError(f"Subjects {', '.join(map(str, sorted(both)))} are in both classes.")
-    if min(len(negative), len(positive)) < FEWEST_PER_CLASS:
         raise ValueError(
-            f"Too few subjects: {len(negative)} {cohort.classes[0]} and {len(positive)} "
-            f"{cohort.classes[1]}. A study needs at least {FEWEST_PER_CLASS} people in each class."
+            f"A study needs two classes or more, as listed in classes. The labels are: {found}."
         )
+    people = {name: set(subjects[labels == name]) for name in cohort.classes}
+    for one, other in combinations(people.values(), 2):
+        if both := one & other:
+            raise ValueError(f"Subjects {', '.join(map(str, sorted(both)))} are in both classes.")
+    if min(map(len, people.values())) < fewest:
+        counts = " and ".join(f"{len(members)} {name}" for name, members in people.items())
+        raise ValueError(f"Too few subjects: {counts}. Each class needs at least {fewest} people.")
+
+
+def as_seed(random_state: int | np.random.RandomState | None) -> int:
+    """Return an integer as it is, and draw one from anything else."""
+    if isinstance(random_state, int | np.integer):
+        return int(random_state)
+    return check_random_state(random_state).randint(2**31 - 1)
 
 
 def make_folds(cohort: Cohort, cv: Any, seed: int) -> tuple[list[Fold], str]:
@@ -101,7 +111,7 @@ def permute_labels(
     labellings = [codes]
     for _ in range(100 * count):
         shuffled = rng.permutation(by_person)[people]
-        if all(_can_train(shuffled[fold.train], people[fold.train]) for fold in folds):
+        if all(_can_train(shuffled, people, fold.train) for fold in folds):
             labellings.append(shuffled)
         if len(labellings) > count:
             break
@@ -110,10 +120,11 @@ def permute_labels(
     return np.array(labellings)
 
 
-def _can_train(labels: np.ndarray, subjects: np.ndarray) -> bool:
-    _, first_rows = np.unique(subjects, return_index=True)
-    _, sizes = np.unique(labels[first_rows], return_counts=True)
-    return len(sizes) == 2 and sizes.min() >= 2
+def _can_train(labels: np.ndarray, subjects: np.ndarray, train: np.ndarray) -> bool:
+    """Whether the training rows have two people of every class."""
+    _, first_rows = np.unique(subjects[train], return_index=True)
+    _, sizes = np.unique(labels[train][first_rows], return_counts=True)
+    return len(sizes) == len(np.unique(labels)) and sizes.min() >= 2
 
 
 def _check_folds(folds: list[Fold], labels: np.ndarray, subjects: np.ndarray) -> None:
@@ -123,10 +134,10 @@ def _check_folds(folds: list[Fold], labels: np.ndarray, subjects: np.ndarray) ->
                 f"Split {number} has subject {min(shared)} on both sides. Use a splitter that "
                 "takes groups, or leave cv out."
             )
-        if not len(test) or not _can_train(labels[train], subjects[train]):
+        if not len(test) or not _can_train(labels, subjects, train):
             raise ValueError(
                 f"Split {number} needs a scan to test, and two people of each class to train on. "
                 "Use a stratified splitter."
             )
-    if len({label for fold in folds for label in labels[fold.test]}) < 2:
-        raise ValueError("The splits never test both classes. Use a stratified splitter.")
+    if len({label for fold in folds for label in labels[fold.test]}) < len(set(labels)):
+        raise ValueError("The splits never test one of the classes. Use a stratified splitter.")

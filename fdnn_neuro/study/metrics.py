@@ -4,6 +4,9 @@ Every held-out prediction of a person, over scans and splits, shares one unit of
 intervals use the number of people, never the number of predictions or folds.
 """
 
+from itertools import combinations
+from typing import NamedTuple
+
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtri
@@ -13,52 +16,99 @@ METRICS = ("balanced_accuracy", "auc", "sensitivity", "specificity", "error", "b
 _Z = float(ndtri(0.975))
 
 
-def balanced_accuracy(correct: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Return the mean of the two classes' accuracies, along the last axis."""
-    classes = [np.where(own, weights, 0) for own in (positive, ~positive)]
-    return np.mean([(correct * own).sum(axis=-1) / own.sum(axis=-1) for own in classes], axis=0)
+class Answers(NamedTuple):
+    """One model's held-out answers. Classes are numbered from the healthiest.
+
+    Attributes
+    ----------
+    truth, calls : ndarray of shape (n,)
+        Each scan's class, and the one that the model chose.
+    scores, probabilities : ndarray of shape (n, n_classes)
+    weights : ndarray of shape (n,)
+        What each answer counts for, in people.
+    """
+
+    truth: np.ndarray
+    calls: np.ndarray
+    scores: np.ndarray
+    probabilities: np.ndarray
+    weights: np.ndarray
+
+    def log_odds(self, place: int) -> np.ndarray:
+        """Return the score of one class against all the others."""
+        others = np.logaddexp.reduce(np.delete(self.scores, place, axis=1), axis=1)
+        return self.scores[:, place] - others
 
 
-def summarise(
-    decisions: np.ndarray,
-    probabilities: np.ndarray,
-    correct: np.ndarray,
-    positive: np.ndarray,
-    weights: np.ndarray,
-) -> dict[str, float]:
-    """Return each of ``METRICS`` with its 95% interval, from one model's held-out predictions."""
-    sensitivity = _wilson(correct[positive], weights[positive])
-    specificity = _wilson(correct[~positive], weights[~positive])
-    auc = roc_auc_score(positive, decisions, sample_weight=weights)
-    squares = (probabilities - positive) ** 2
+def balanced_accuracy(calls: np.ndarray, truths: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the mean of the classes' recalls, along the last axis."""
+    classes = [np.where(truths == place, weights, 0) for place in range(truths.max() + 1)]
+    recalls = [((calls == truths) * rows).sum(axis=-1) / rows.sum(axis=-1) for rows in classes]
+    return np.mean(recalls, axis=0)
+
+
+def summarise(answers: Answers, priors: np.ndarray | None = None) -> dict[str, float]:
+    """Return each of ``METRICS`` with its 95% interval; NaN if it needs a class that is absent.
+
+    Sensitivity and specificity are for the last class against the others. The AUC is the mean over
+    pairs of classes, and so are the ends of its interval, since pairs share people. The Brier score
+    is half the squared distance from the truth, with the classes weighted by ``priors`` or equally.
+    """
+    truth, calls, _, probabilities, weights = answers
+    places, last = range(probabilities.shape[1]), probabilities.shape[1] - 1
+    recalls = [recall(answers, place) for place in places]
+    squares = np.square(probabilities - np.eye(len(places))[truth]).sum(axis=1) / 2
+    briers = [_bounded_mean(squares[truth == place], weights[truth == place]) for place in places]
     estimates = (
-        _average(sensitivity, specificity),
-        _auc_interval(auc, weights[positive].sum(), weights[~positive].sum()),
-        sensitivity,
-        specificity,
-        _wilson(~correct, weights),
-        _average(*(_bounded_mean(squares[own], weights[own]) for own in (positive, ~positive))),
+        _average(recalls),
+        np.mean([pair_auc(answers, *pair) for pair in combinations(places, 2)], axis=0),
+        recalls[-1],
+        _wilson(calls[truth != last] != last, weights[truth != last]),
+        _wilson(calls != truth, weights),
+        _average(briers, priors),
     )
-    return {
-        name + end: float(np.clip(value, 0, 1))
-        for name, values in zip(METRICS, estimates, strict=True)
-        for end, value in zip(("", "_low", "_high"), values, strict=True)
-    }
+    parts = (named(name, values) for name, values in zip(METRICS, estimates, strict=True))
+    return {column: value for part in parts for column, value in part.items()}
 
 
-def paired_difference(
-    correct: np.ndarray, other: np.ndarray, positive: np.ndarray, weights: np.ndarray
-) -> dict[str, float]:
+def named(name: str, values: np.ndarray) -> dict[str, float]:
+    """Return an estimate and the ends of its interval under their columns' names."""
+    columns = name, f"{name}_low", f"{name}_high"
+    return dict(zip(columns, np.clip(values, 0, 1).tolist(), strict=True))
+
+
+def recall(answers: Answers, place: int) -> np.ndarray:
+    """Return the share of one class that was called rightly, with its interval."""
+    rows = answers.truth == place
+    return _wilson(answers.calls[rows] == place, answers.weights[rows])
+
+
+def pair_auc(answers: Answers, negative: int, positive: int) -> np.ndarray:
+    """Return the AUC between two classes, among their own people, with its interval."""
+    sizes = [answers.weights[answers.truth == place].sum() for place in (positive, negative)]
+    if not all(sizes):
+        return np.full(3, np.nan)
+    rows = np.isin(answers.truth, (negative, positive))
+    decisions = answers.scores[rows, positive] - answers.scores[rows, negative]
+    is_positive = answers.truth[rows] == positive
+    auc = roc_auc_score(is_positive, decisions, sample_weight=answers.weights[rows])
+    return _auc_interval(auc, *sizes)
+
+
+def paired_difference(answers: Answers, other: Answers) -> dict[str, float]:
     """Return one model's gain in balanced accuracy over another, on the same people.
 
     The interval is Wald's for paired shares, with half a disagreement added each way so that it
     never has no width.
     """
-    gains, difference, variance = correct.astype(float) - other, 0.0, 0.0
-    for own in (positive, ~positive):
-        n, total = weights[own].sum(), gains[own] @ weights[own]
-        difference += total / n / 2
-        variance += (gains[own] ** 2 @ weights[own] + 1 - total**2 / (n + 1)) / (n + 1) ** 2 / 4
+    truth, weights, n_classes = answers.truth, answers.weights, answers.scores.shape[1]
+    gains = (answers.calls == truth).astype(float) - (other.calls == truth)
+    difference = variance = 0.0
+    for rows in (truth == place for place in range(n_classes)):
+        n, total = weights[rows].sum(), gains[rows] @ weights[rows]
+        difference += total / n / n_classes
+        spread = gains[rows] ** 2 @ weights[rows] + 1 - total**2 / (n + 1)
+        variance += spread / (n + 1) ** 2 / n_classes**2
     low, high = np.clip(difference + _Z * np.sqrt(variance) * np.array([-1, 1]), -1, 1)
     return {"difference": difference, "difference_low": low, "difference_high": high}
 
@@ -72,13 +122,16 @@ def max_statistic_p_values(statistics: np.ndarray) -> np.ndarray:
     return (1 + np.sum(null >= statistics[:, :1] - 1e-12, axis=1)) / (1 + len(null))
 
 
-def _average(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """Average two independent estimates with their intervals, in Newcombe's way."""
-    return (one[0] + other[0] + np.hypot(one - one[0], other - other[0]) * [0, -1, 1]) / 2
+def _average(estimates: list[np.ndarray], shares: np.ndarray | None = None) -> np.ndarray:
+    """Average independent estimates with their intervals, in Newcombe's way."""
+    parts = np.array(estimates) * (1 / len(estimates) if shares is None else shares[:, None])
+    return parts[:, 0].sum() + np.linalg.norm(parts - parts[:, :1], axis=0) * [0, -1, 1]
 
 
 def _wilson(events: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return a share of people, and the ends of its Wilson interval."""
+    if not len(events):
+        return np.full(3, np.nan)
     n, share = weights.sum(), np.average(events, weights=weights)
     centre = (n * share + _Z**2 / 2) / (n + _Z**2)
     reach = _Z * np.sqrt(n * share * (1 - share) + _Z**2 / 4) / (n + _Z**2)
@@ -87,6 +140,8 @@ def _wilson(events: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def _bounded_mean(losses: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return a mean of losses in [0, 1], with Wilson's interval for a share of equal variance."""
+    if not len(losses):
+        return np.full(3, np.nan)
     n, mean = weights.sum(), np.average(losses, weights=weights)
     # One more person at the worst possible distance stands for the confident errors not yet seen.
     variance = ((losses - mean) ** 2 @ weights + max(mean, 1 - mean) ** 2) / (n + 1)

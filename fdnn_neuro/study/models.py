@@ -1,15 +1,18 @@
-"""The classifiers that a study can add, by name."""
+"""The classifiers that a study runs beside FDNN, by name."""
 
 from collections.abc import Mapping
 from importlib import import_module
 from itertools import product
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.utils import get_tags
 
 from .. import classifiers
 from ..classifiers.dissimilarity import RULES, DissimilarityClassifier
 from ..classifiers.indices import INDICES
+from ..pipeline.baselines import AddedModel, Baseline, CovariatesModel, LinearModel
 
 BUILT_IN = ("fdnn", "linear", "covariates")
 NAMED = {
@@ -19,6 +22,20 @@ NAMED = {
     "dlda": classifiers.DiagonalLDA(),
     **{f"{i}-{rule}": DissimilarityClassifier(i, rule) for i, rule in product(INDICES, RULES)},
 }
+
+
+def choose_baselines(
+    added: dict[str, BaseEstimator], classes: np.ndarray, has_covariates: bool, permute_added: bool
+) -> dict[str, Baseline]:
+    """Return every classifier that runs beside FDNN, by name."""
+    baselines: dict[str, Baseline] = {"linear": LinearModel()}
+    if has_covariates:
+        baselines["covariates"] = CovariatesModel()
+    for name, estimator in added.items():
+        if len(classes) > 2 and not get_tags(estimator).classifier_tags.multi_class:
+            raise ValueError(f"Model {name!r} takes only two classes. Leave it out.")
+        baselines[name] = AddedModel(estimator, classes, permute_added)
+    return baselines
 
 
 def resolve_models(models: Any, seed: int) -> dict[str, BaseEstimator]:

@@ -9,7 +9,8 @@ from pathlib import Path
 from ..storage import check_not_input, check_not_locked
 from .provenance import PACKAGE
 
-TABLES = ("scores", "predictions", "comparisons", "best_slice", "peaks", "regions")
+_USUAL_TABLES = ("scores", "predictions", "comparisons", "best_slice", "peaks", "regions")
+TABLES = (*_USUAL_TABLES, "recalls", "pairs", "confusion", "sites", "flagged")
 _USUAL_MAPS = ("mask", "mean_negative", "mean_positive", "difference")
 ARCHIVE = "study.fdnn"
 
@@ -34,7 +35,7 @@ def check_destination(
     folder: Path, inputs: Iterable[object], outputs: list[str] | None = None
 ) -> None:
     """Refuse a folder that cannot be written, or where a study would replace others' files."""
-    earlier, outputs = earlier_outputs(folder), outputs or output_names(TABLES, _USUAL_MAPS)
+    earlier, outputs = earlier_outputs(folder), outputs or output_names(_USUAL_TABLES, _USUAL_MAPS)
     check_not_input([folder / name for name in earlier.union(outputs)], inputs)
     for name in outputs:
         if (folder / name).exists() and name not in earlier:

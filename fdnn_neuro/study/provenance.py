@@ -3,6 +3,7 @@
 import hashlib
 import os
 import platform
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,9 @@ import numpy as np
 from ..classifiers.recipe import Recipe
 from ..cohort import Cohort
 from ..cores import in_threads
-from ..imaging import PETMasker
 from ..imaging.masks import keyword_of
 from ..imaging.scans import Scan, open_scan
+from ..imaging.settings import Preprocessing
 from ..imaging.space import Space
 from .atlas import Atlas
 
@@ -26,23 +27,26 @@ def describe_run(
     cohort: Cohort,
     scans: list[Scan],
     space: Space,
-    masker: PETMasker,
+    settings: Preprocessing,
     recipe: Recipe,
     seed: int,
     design: dict[str, Any],
     atlas: Atlas | None,
+    other_files: Sequence[str | os.PathLike] = (),
 ) -> dict[str, Any]:
     """Return the content of ``run.json``."""
-    mask, mask_files = _region(masker.mask, "mask")
-    reference, reference_files = _region(masker.reference, "reference")
-    templates = [] if masker.template is None else [open_scan(masker.template, "template image")]
+    mask, mask_files = _region(settings.mask, "mask")
+    reference, reference_files = _region(settings.reference, "reference")
+    templates = (
+        [] if settings.template is None else [open_scan(settings.template, "template image")]
+    )
     files = scans + mask_files + reference_files + templates + ([atlas.scan] if atlas else [])
     checksums = in_threads(Scan.checksum, files)
     inputs = [
         {"name": _absolute(scan.name), "sha256": checksum}
         for scan, checksum in zip(files, checksums, strict=True)
     ]
-    for table in (cohort.source, atlas.names_file if atlas else None):
+    for table in (cohort.source, atlas.names_file if atlas else None, *map(Path, other_files)):
         if table and table.is_file():
             checksum = hashlib.sha256(table.read_bytes()).hexdigest()
             inputs.append({"name": str(table.absolute()), "sha256": checksum})
@@ -54,11 +58,10 @@ def describe_run(
             "classes": np.array(cohort.classes).tolist(),
             "label_column": cohort.label_column,
             "scan_selection": cohort.selection,
-            **design,
             "mask": "all" if mask == "mni" and not space.is_mni else mask,
             "reference": reference,
             "smoothing_fwhm": float(space.smoothing_fwhm),
-            "average_frames": bool(masker.average_frames),
+            "average_frames": bool(settings.average_frames),
             "realigned": any(scan.timing is not None for scan in scans),
             "registered": space.register == "always",
             "template": _absolute(templates[0].name) if templates else None,
@@ -70,7 +73,10 @@ def describe_run(
                 "whitenings": list(recipe.whitenings),
                 "n_steps": recipe.n_steps,
                 "device": recipe.device,
+                "basis": recipe.basis,
+                "smoothing": recipe.smoothing or 0,
             },
+            **design,
         },
         "versions": {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
         "inputs": inputs,

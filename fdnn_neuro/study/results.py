@@ -1,10 +1,11 @@
 """A finished study, and the files that hold it."""
 
+import html
 import json
 import os
 import re
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,18 @@ import nibabel as nib
 import pandas as pd
 
 from ..report import Report, headline, render_study
+from ..report.wording import estimate
 from ..storage import is_present, read_archive, staged_together, write_archive, write_table
 from .checks import CohortCheck
 from .folds import Fold
+from .metrics import METRICS
 from .outputs import ARCHIVE, TABLES, check_destination, earlier_outputs, output_names
 from .study_file import FORMAT_VERSION, migrate, pack, unpack
 
 
 @dataclass(eq=False, repr=False)
 class Study:
-    """What :func:`run_study` found. Printing it gives the result in words.
+    """What :func:`run_study` or :func:`run_validation` found. Printing it gives that in words.
 
     Attributes
     ----------
@@ -31,7 +34,8 @@ class Study:
         and ``_high``; ``p_value``, NaN for an untested view; and a slice's true ``position_mm``.
     predictions : DataFrame
         A row for each view, model, ``split`` and held-out scan: ``subject``, ``image``, ``label``,
-        ``predicted``, and the log odds (``decision``) and ``probability`` of ``classes[1]``.
+        ``predicted``, and the log odds (``decision``) and ``probability`` of the last class.
+        With more than two classes, each has a column such as ``probability_AD``.
     comparisons : DataFrame
         For each view and ``baseline``, FDNN's paired ``difference`` in balanced accuracy.
     best_slice : DataFrame
@@ -40,17 +44,24 @@ class Study:
     peaks, regions : DataFrame
         Of each pattern ``map``. Regions need an atlas.
     classes : tuple
-        The negative class, then the positive.
+        The healthiest first, and the positive class last.
     folds : list of (train, test)
         Row numbers in the cohort, for each split.
     maps : dict of Nifti1Image
         ``mask``, ``mean_negative``, ``mean_positive``, ``difference``; ``pattern_``, ``stability_``
         and ``eigenimages_`` followed by ``volume``, ``z_slices`` and so on; for a phantom,
-        ``planted_deficit``. They describe the whole cohort, and no model sees them.
+        ``planted_deficit``. With more than two classes those compare the last with the first, and
+        each class has its own, as in ``mean_class2`` and ``pattern_volume_class2``. They describe
+        the whole cohort, and no model sees them.
     check : CohortCheck
         The cohort's description and flagged scans.
     run : dict
         Settings, seed, versions and input checksums.
+    recalls, pairs, confusion : DataFrame
+        With more than two classes, for each view and model: each class's ``recall``, each pair's
+        ``auc``, and how many ``people`` of each ``label`` were ``predicted`` as each class.
+    sites, flagged : DataFrame
+        Of a validation: the metrics at each site, and the scans to which the model gave no label.
     """
 
     scores: pd.DataFrame
@@ -64,6 +75,11 @@ class Study:
     maps: dict[str, nib.Nifti1Image]
     check: CohortCheck
     run: dict[str, Any]
+    recalls: pd.DataFrame = field(default_factory=pd.DataFrame)
+    pairs: pd.DataFrame = field(default_factory=pd.DataFrame)
+    confusion: pd.DataFrame = field(default_factory=pd.DataFrame)
+    sites: pd.DataFrame = field(default_factory=pd.DataFrame)
+    flagged: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def generate_report(self) -> Report:
         """Return the report, one HTML page that needs no network."""
@@ -94,6 +110,15 @@ class Study:
 
     def _as_mapping(self) -> dict[str, Any]:
         return vars(self) | {"check": vars(self.check)}
+
+    def _repr_html_(self) -> str:
+        # The whole images come first, since a sweep has more rows than are shown.
+        scores = self.scores.sort_values("position_mm", na_position="first", kind="stable")
+        table = scores[["view", "model"]].assign(
+            **{name: [estimate(row, name) for _, row in scores.iterrows()] for name in METRICS[:4]}
+        )
+        summary = html.escape(" ".join(headline(self._as_mapping())))
+        return f"<p>{summary}</p>{table.to_html(index=False, max_rows=12)}"
 
     def __repr__(self) -> str:
         text = "\n".join(textwrap.fill(sentence, 80) for sentence in headline(self._as_mapping()))

@@ -1,39 +1,37 @@
 """The study, from a cohort to its tables."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_scalar
 
-from ..classifiers import FDNNClassifier
 from ..classifiers.base import encode_labels
+from ..classifiers.fdnn import FDNNClassifier, configure
 from ..classifiers.recipe import make_recipe
 from ..classifiers.splits import number_people
 from ..cohort import Cohort
 from ..cores import within_n_jobs
-from ..imaging import PETMasker
-from ..imaging.gaps import complete_in_place
-from ..imaging.memory import Allocator
-from ..imaging.planning import open_in_space, read_alike
 from ..imaging.progress import progress_bar
-from ..imaging.scans import ImageLike
+from ..imaging.settings import Preprocessing
 from ..imaging.space import Space
-from ..imaging.synthetic import SYNTHETIC_MARK
 from ..imaging.views import View, resolve_views
+from ..pipeline.chunks import training_device
+from ..pipeline.covariates import choose_covariates, varying_covariates
+from ..pipeline.data import Volumes
+from ..pipeline.memory import Allocator
+from ..pipeline.reading import open_in_space, read_alike
+from ..pipeline.step import Method
 from .atlas import Atlas, load_atlas
 from .checks import check_reading, enforce
-from .chunks import training_device
-from .covariates import choose_covariates, varying_covariates
-from .crossvalidation import CrossValidation, ViewOutcomes, fit_repairs
-from .evidence import cohort_maps, evidence_maps, evidence_tables
-from .folds import check_design, make_folds, permute_labels
-from .models import resolve_models
+from .crossvalidation import CrossValidation, ViewOutcomes
+from .evidence import describe_evidence
+from .folds import as_seed, check_design, make_folds, permute_labels
+from .models import choose_baselines, resolve_models
 from .provenance import describe_run
 from .results import Study
 from .scoring import VARIANCE_INFLATION, Scorer
@@ -52,14 +50,7 @@ def run_study(
     models: Any = None,
     adjust: str | Iterable[str] = (),
     atlas: Any = None,
-    mask: ImageLike | None = "mni",
-    reference: ImageLike | None = "global",
-    smoothing_fwhm: float | None = None,
-    target_affine: ArrayLike | None = None,
-    target_shape: Sequence[int] | None = None,
-    average_frames: bool = False,
-    register: str = "auto",
-    template: ImageLike | None = None,
+    classifier: FDNNClassifier | None = None,
     selection: str = "average",
     memory_budget: float | None = None,
     cache_dir: str | os.PathLike | None = None,
@@ -67,6 +58,7 @@ def run_study(
     device: str = "cpu",
     random_state: int | np.random.RandomState | None = 0,
     progress: bool = True,
+    **preprocessing: Any,
 ) -> Study:
     """Cross-validate FDNN and a tuned linear model on every view of a cohort.
 
@@ -76,7 +68,7 @@ def run_study(
     Parameters
     ----------
     cohort : Cohort
-        Two classes, with at least five people in each.
+        Two or more classes, with at least five people in each.
     views : str or list of str, optional
         Such as "z=-12", "z=-50:-2", "z=*", "volume" or "paper". By default each axial slice
         with enough brain in it, and the volume; for 2D images, "slice".
@@ -96,10 +88,10 @@ def run_study(
     atlas : image, (image, names) or nilearn atlas, optional
         A label image, for a table of regions. Names are a dict by label value, or a table with
         ``index`` and ``name``; by default a CSV or TSV file named like the image.
-    mask, reference, smoothing_fwhm, target_affine, target_shape, average_frames, register, template
-        As in :class:`PETMasker`.
+    classifier : FDNNClassifier, optional
+        The settings of FDNN, such as ``FDNNClassifier(n_components=10, depth=3)``.
     selection, device
-        As in :class:`FDNNClassifier`.
+        As in :class:`FDNNClassifier`, which they override unless they are at their defaults.
     memory_budget : float, optional
         Gigabytes for image arrays. A cohort too large for that is mapped from a file on disk.
     cache_dir : path, optional
@@ -113,76 +105,55 @@ def run_study(
         the same integer, fitted on a fold, gives that fold's decisions.
     progress : bool, default=True
         Show progress bars.
+    **preprocessing
+        ``mask``, ``reference``, ``smoothing_fwhm``, ``target_affine``, ``target_shape``,
+        ``average_frames``, ``register`` and ``template``, as in :class:`PETMasker`.
 
     Returns
     -------
     Study
+
+    Examples
+    --------
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> cohort = make_pet_cohort(10, 10, voxel_size=8)
+    >>> study = run_study(cohort, "z=30", classifier=FDNNClassifier(5), cv=3, progress=False)
+    >>> study.scores["model"].tolist()
+    ['fdnn', 'linear', 'covariates']
     """
     check_design(cohort)
+    settings, seed = Preprocessing(**preprocessing), as_seed(random_state)
     views = list(views) if isinstance(views, Iterator) else views
-    if isinstance(random_state, int | np.integer):
-        seed = int(random_state)
-    else:
-        seed = check_random_state(random_state).randint(2**31 - 1)
-    classifier = FDNNClassifier(selection=selection, device=device, random_state=seed)
-    recipe = make_recipe(classifier.get_params())
-    training_device(recipe.device)  # refuses a GPU that is not there
-    added, permute_added = resolve_models(models, seed), n_permutations is not None
+    classifier = configure(classifier, selection=selection, device=device, random_state=seed)
+    if classifier.priors is not None:
+        raise ValueError("A study weighs its classes equally, so its classifier takes no priors.")
+    method = Method(make_recipe(classifier.get_params()), choose_covariates(cohort.table, adjust))
+    training_device(method.recipe.device)  # refuses a GPU that is not there
     cache = None if cache_dir is None else Path(cache_dir)
     allocator = Allocator(memory_budget, cache)
     folds, splits = make_folds(cohort, cv, seed)
     people = number_people(np.asarray(cohort.subjects))
     classes, codes = encode_labels(np.asarray(cohort.labels))
-    adjusted = choose_covariates(cohort.table, adjust or ())
-    masker = PETMasker(
-        mask=mask,
-        reference=reference,
-        smoothing_fwhm=smoothing_fwhm,
-        target_affine=target_affine,
-        target_shape=target_shape,
-        average_frames=average_frames,
-        register=register,
-        template=template,
-        n_jobs=n_jobs,
-    )
-    scans, space = open_in_space(cohort.imgs, masker, progress)
+    covariates, added = varying_covariates(cohort.table), resolve_models(models, seed)
+    baselines = choose_baselines(added, classes, covariates.size > 0, n_permutations is not None)
+    scans, space = open_in_space(cohort.imgs, settings, progress)
     # Bad views, atlases and numbers of permutations are refused before the scans are read.
     chosen, regions = _lay_out(space, views, atlas)
     labellings = permute_labels(codes, people, folds, _plan_tests(chosen, n_permutations)[1], seed)
 
-    reading = read_alike(scans, space, masker, progress, allocator)
-    volumes, check = reading.volumes, check_reading(cohort, scans, reading)
+    reading = read_alike(scans, space, settings, progress, allocator)
+    check = check_reading(cohort, scans, reading)
     enforce(check)
     if reading.space is not space:
         space = reading.space
         chosen, regions = _lay_out(space, views, atlas)
     tested, n_permutations = _plan_tests(chosen, n_permutations)
 
-    covariates = varying_covariates(cohort.table)
-    validation = CrossValidation(
-        volumes=volumes,
-        mask=space.mask,
-        allocator=allocator,
-        people=people,
-        classes=classes,
-        labellings=labellings,
-        folds=folds,
-        repairs=fit_repairs(volumes, space, codes, folds),
-        covariates=covariates,
-        adjusted=adjusted,
-        recipe=recipe,
-        models=added,
-        permute_models=permute_added,
-        cache=cache,
-    )
-    outcomes = _cross_validate(validation, chosen, tested, progress)
-    scorer = Scorer(cohort, people, labellings, folds)
-
-    maps = cohort_maps(cohort, volumes, people, space)
-    if validation.repairs:
-        complete_in_place(volumes, codes, space)
-    log_odds = {view: scorer.decisions(own["fdnn"]) for view, own in outcomes.items()}
-    maps |= evidence_maps(volumes, log_odds, scorer, allocator)
+    volumes = Volumes(reading.volumes, space, covariates, allocator)
+    validation = CrossValidation(method, people, labellings, folds, baselines, cache)
+    outcomes = _cross_validate(validation, volumes, chosen, tested, progress)
+    scorer = Scorer(cohort, labellings, folds)
+    answers = {view: scorer.answers(by_model["fdnn"]) for view, by_model in outcomes.items()}
     design = {
         "views": [view.name for view in chosen],
         "cv": splits,
@@ -191,18 +162,18 @@ def run_study(
         "tested_views": [view.name for view in tested if n_permutations],
         "variance_inflation": VARIANCE_INFLATION,
         "covariates": list(covariates),
-        "adjust": list(adjusted),
+        "adjust": list(method.adjust),
         "models": {name: " ".join(repr(model).split()) for name, model in added.items()},
     }
-    description = SYNTHETIC_MARK * check.is_synthetic
     return Study(
         **scorer.tables(outcomes),
-        **evidence_tables(maps, chosen, space, regions),
+        **describe_evidence(
+            cohort, volumes, answers, scorer.rows, scorer.splits, regions, check.is_synthetic
+        ),
         classes=tuple(cohort.classes),
         folds=folds,
-        maps={name: space.grid.to_image(values, description) for name, values in maps.items()},
         check=check,
-        run=describe_run(cohort, scans, space, masker, recipe, seed, design, regions),
+        run=describe_run(cohort, scans, space, settings, method.recipe, seed, design, regions),
     )
 
 
@@ -224,13 +195,18 @@ def _plan_tests(views: list[View], n_permutations: int | None) -> tuple[list[Vie
 
 
 def _cross_validate(
-    validation: CrossValidation, views: list[View], tested: list[View], progress: bool
+    validation: CrossValidation,
+    volumes: Volumes,
+    views: list[View],
+    tested: list[View],
+    progress: bool,
 ) -> dict[View, ViewOutcomes]:
     unshuffled = replace(validation, labellings=validation.labellings[:1])
     plans = [(unshuffled, [view for view in views if view not in tested]), (validation, tested)]
-    total = sum(len(plan.labellings) * len(plan.folds) * len(own) for plan, own in plans)
+    total = sum(len(plan.labellings) * len(plan.folds) * len(part) for plan, part in plans)
     outcomes: dict[View, ViewOutcomes] = {}
     with progress_bar(None, "Training", total, progress) as bar:
-        for plan, own in plans:
-            outcomes |= dict(zip(own, plan.run(own, bar.update), strict=True))
+        for plan, part in plans:
+            results = plan.run(volumes.cut_in_waves(part), bar.update)
+            outcomes |= dict(zip(part, results, strict=True))
     return {view: outcomes[view] for view in views}

@@ -1,7 +1,8 @@
-"""From held-out decisions to the study's tables."""
+"""From held-out outcomes to the study's tables."""
 
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,11 @@ import pandas as pd
 from ..cohort import Cohort
 from ..cohort.people import person_weights
 from ..imaging.views import View
+from ..pipeline.outcome import Outcome
 from . import metrics
 from .crossvalidation import ViewOutcomes
 from .folds import Fold
-from .outcomes import Outcome
+from .metrics import Answers
 
 # Folds share training people, so a cross-validated estimate varies more than one from as many
 # independent tests. Intervals are computed as if there were this many times fewer people.
@@ -21,64 +23,93 @@ VARIANCE_INFLATION = 1.5
 
 
 class Scorer:
-    """Judges decisions on a cohort's test rows, which run fold after fold.
+    """Judges outcomes on a cohort's test rows, which run fold after fold.
 
-    Models decide between the sorted labels. Here decisions are turned towards the positive class.
+    Models number the classes as the labels sort. Here they are put in the cohort's order.
+
+    Parameters
+    ----------
+    cohort : Cohort
+    labellings : ndarray of shape (1 + n_permutations, n)
+    folds : list of Fold
+    inflation : float
+        How many times fewer people the intervals assume.
+    priors : ndarray, optional
+        The share of each of the cohort's classes that the probabilities assume; by default equal.
     """
 
     def __init__(
-        self, cohort: Cohort, people: np.ndarray, labellings: np.ndarray, folds: list[Fold]
+        self,
+        cohort: Cohort,
+        labellings: np.ndarray,
+        folds: list[Fold],
+        inflation: float = VARIANCE_INFLATION,
+        priors: np.ndarray | None = None,
     ) -> None:
+        labels, subjects = np.asarray(cohort.labels), np.asarray(cohort.subjects)
         self.rows = np.concatenate([fold.test for fold in folds])
         self.splits = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
-        self.weights = person_weights(people[self.rows]) / VARIANCE_INFLATION
-        labels = np.asarray(cohort.labels)
-        self._sorted_classes = np.unique(labels)
-        self._sign = 1 if self._sorted_classes[1] == cohort.classes[1] else -1
-        self._positive = labels[self.rows] == cohort.classes[1]
-        self._is_second = labellings[:, self.rows] > 0
+        self.weights = person_weights(subjects[self.rows]) / inflation
+        self._priors = priors
+        self._codes = np.searchsorted(np.unique(labels), cohort.classes)
+        self._classes, self._places = np.unique(labels)[self._codes], np.argsort(self._codes)
+        self._truths = self._places[labellings[:, self.rows]]
         self._tested = {
             "split": self.splits,
-            "subject": np.asarray(cohort.subjects)[self.rows],
+            "subject": subjects[self.rows],
             "image": cohort.table["image"].to_numpy()[self.rows],
             "label": labels[self.rows],
         }
 
-    def decisions(self, outcomes: list[Outcome]) -> np.ndarray:
-        """Return decisions that are positive for the positive class, under the true labels."""
-        return self._sign * np.concatenate([outcome.decisions for outcome in outcomes])
+    def answers(self, outcomes: list[Outcome]) -> Answers:
+        """Join one model's outcomes on all folds, under the true labels."""
+        scores, probabilities = (
+            np.concatenate([getattr(outcome, name) for outcome in outcomes])[:, self._codes]
+            for name in ("scores", "probabilities")
+        )
+        calls = self._places[np.concatenate([outcome.calls[0] for outcome in outcomes])]
+        return Answers(self._truths[0], calls, scores, probabilities, self.weights)
+
+    def summary(self, outcomes: list[Outcome]) -> dict[str, float]:
+        """Return every metric of one model's outcomes, with its interval."""
+        return metrics.summarise(self.answers(outcomes), self._priors)
 
     def tables(self, by_view: Mapping[View, ViewOutcomes]) -> dict[str, pd.DataFrame]:
-        """Return the ``scores``, ``predictions``, ``comparisons`` and ``best_slice`` of a Study."""
-        scores: list[dict[str, Any]] = []
-        predictions, comparisons = [], []
-        tested: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
+        """Return those of a Study's tables that come from outcomes alone."""
+        rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
+        predictions = []
         for view, by_model in by_view.items():
-            fdnn = self._correct(by_model["fdnn"])[0]
+            fdnn = self.answers(by_model["fdnn"])
             for model, outcomes in by_model.items():
-                name, correct = {"view": view.name, "model": model}, self._correct(outcomes)
-                if len(correct) > 1:
-                    truths = self._is_second[: len(correct)]
-                    tested[model][len(scores)] = metrics.balanced_accuracy(
-                        correct, truths, self.weights
-                    )
+                name, answers = {"view": view.name, "model": model}, self.answers(outcomes)
                 place = {"p_value": np.nan, "position_mm": view.position}
-                scores.append(name | self._summary(outcomes) | place)
-                predictions.append(pd.DataFrame(name | self._tested | self._guesses(outcomes)))
+                rows["scores"].append(name | self.summary(outcomes) | place)
+                predictions.append(pd.DataFrame(name | self._tested | self._columns(answers)))
                 if model != "fdnn":
-                    gain = metrics.paired_difference(fdnn, correct[0], self._positive, self.weights)
-                    comparisons.append({"view": view.name, "baseline": model} | gain)
-        table = pd.DataFrame(scores)
-        for own in tested.values():
-            table.loc[list(own), "p_value"] = metrics.max_statistic_p_values(
-                np.array([*own.values()])
-            )
-        return {
-            "scores": table,
-            "predictions": pd.concat(predictions, ignore_index=True),
-            "comparisons": pd.DataFrame(comparisons),
-            "best_slice": self._best_slice(by_view),
-        }
+                    gain = metrics.paired_difference(fdnn, answers)
+                    rows["comparisons"].append({"view": view.name, "baseline": model} | gain)
+                for table, details in self._by_class(answers).items():
+                    rows[table] += [name | detail for detail in details]
+        names = "scores", "comparisons", "recalls", "pairs", "confusion"
+        tables = {name: pd.DataFrame(rows[name]) for name in names}
+        tables["scores"]["p_value"] = self._p_values(by_view)
+        tables["predictions"] = pd.concat(predictions, ignore_index=True)
+        return tables | {"best_slice": self._best_slice(by_view)}
+
+    def _p_values(self, by_view: Mapping[View, ViewOutcomes]) -> np.ndarray:
+        """Return a p-value for each view and model, or NaN if it was not refitted on shuffles."""
+        entries = [entry for by_model in by_view.values() for entry in by_model.items()]
+        accuracies: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
+        for row, (model, outcomes) in enumerate(entries):
+            if len(outcomes[0].calls) > 1:
+                calls = self._places[np.hstack([outcome.calls for outcome in outcomes])]
+                accuracies[model][row] = metrics.balanced_accuracy(
+                    calls, self._truths, self.weights
+                )
+        p_values = np.full(len(entries), np.nan)
+        for by_row in accuracies.values():
+            p_values[list(by_row)] = metrics.max_statistic_p_values(np.array([*by_row.values()]))
+        return p_values
 
     def _best_slice(self, by_view: Mapping[View, ViewOutcomes]) -> pd.DataFrame:
         """Score the whole procedure of picking a slice: each fold picks on its training set."""
@@ -92,24 +123,41 @@ class Scorer:
                 "most_picked": slices[counts.argmax()].name,
                 "share": counts.max() / len(picks),
             }
-            rows.append({"model": model} | self._summary(outcomes) | usual)
+            rows.append({"model": model} | self.summary(outcomes) | usual)
         return pd.DataFrame(rows)
 
-    def _correct(self, outcomes: list[Outcome]) -> np.ndarray:
-        calls = np.hstack([outcome.calls for outcome in outcomes])
-        return calls == self._is_second[: len(calls)]
+    def _columns(self, answers: Answers) -> dict[str, Any]:
+        """Return the columns of ``predictions`` that a model fills."""
+        columns = {
+            "predicted": self._classes[answers.calls],
+            "decision": answers.log_odds(-1),
+            "probability": answers.probabilities[:, -1],
+        }
+        if len(self._classes) > 2:
+            names = (f"probability_{name}" for name in self._classes)
+            columns |= dict(zip(names, answers.probabilities.T, strict=True))
+        return columns
 
-    def _summary(self, outcomes: list[Outcome]) -> dict[str, Any]:
-        guesses, correct = self._guesses(outcomes), self._correct(outcomes)[0]
-        return metrics.summarise(
-            guesses["decision"], guesses["probability"], correct, self._positive, self.weights
-        )
-
-    def _guesses(self, outcomes: list[Outcome]) -> dict[str, Any]:
-        calls = np.concatenate([outcome.calls[0] for outcome in outcomes])
-        of_second = np.concatenate([outcome.probabilities for outcome in outcomes])
+    def _by_class(self, answers: Answers) -> dict[str, list[dict[str, Any]]]:
+        """Return rows for the tables of each class and pair. For two, the scores say it all."""
+        names = self._classes.tolist()
+        if len(names) == 2:
+            return {}
+        people = self.weights * len(set(self._tested["subject"])) / self.weights.sum()
+        counts = np.zeros((len(names), len(names)))
+        np.add.at(counts, (answers.truth, answers.calls), people)
         return {
-            "predicted": self._sorted_classes[calls.astype(int)],
-            "decision": self.decisions(outcomes),
-            "probability": of_second if self._sign > 0 else 1 - of_second,
+            "recalls": [
+                {"label": name} | metrics.named("recall", metrics.recall(answers, place))
+                for place, name in enumerate(names)
+            ],
+            "pairs": [
+                {"negative": names[first], "positive": names[second]}
+                | metrics.named("auc", metrics.pair_auc(answers, first, second))
+                for first, second in combinations(range(len(names)), 2)
+            ],
+            "confusion": [
+                {"label": names[true], "predicted": names[called], "people": count}
+                for (true, called), count in np.ndenumerate(counts)
+            ],
         }

@@ -15,6 +15,12 @@ def migrate(parts: dict[str, Any]) -> dict[str, Any]:
         parts["check"] |= {"pictures": None, "outline": None}
         parts["check"]["scans"] = parts["check"]["scans"].assign(registered=False, quality=np.nan)
         parts["run"]["settings"] |= {"registered": False, "template": None, "realigned": False}
+    if "people_unnamed" not in parts["check"]:  # these facts were known only by their wording
+        scans = parts["check"]["scans"]
+        scans["alike"] = scans["flags"].str.contains("perhaps the same person as")
+        is_unnamed = scans["subject"].astype(str).str.fullmatch(r"row \d+")
+        parts["check"]["people_unnamed"] = bool(is_unnamed.any())
+        parts["run"]["settings"]["fdnn"] |= {"basis": "fpca", "smoothing": 0}
     return parts
 
 

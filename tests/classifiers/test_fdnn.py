@@ -73,7 +73,7 @@ def test_priors_are_equal_unless_stated_and_move_the_prediction():
 def test_pairs_that_agree_give_back_their_probabilities():
     p = np.random.default_rng(0).dirichlet([1, 1, 1], 5)
     odds = [np.log(p[:, second] / p[:, first]) for first, second in [(0, 1), (0, 2), (1, 2)]]
-    np.testing.assert_allclose(softmax(couple_pairs(odds, 3), axis=1), p)
+    np.testing.assert_allclose(softmax(couple_pairs(odds), axis=1), p)
 
 
 def test_five_phonemes(outside_data):

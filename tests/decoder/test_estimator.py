@@ -1,4 +1,6 @@
 import pickle
+import warnings
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -52,6 +54,32 @@ def test_a_cohorts_images_bring_their_people_with_them(tmp_path, on_disk):
     )
     np.testing.assert_array_equal(inferred, told)
     assert not np.allclose(inferred, apart)
+
+
+@pytest.mark.parametrize("strip", [np.array, lambda imgs: list(map(Path, imgs))])
+def test_people_who_were_stripped_from_a_cohorts_paths_are_found_again(tmp_path, strip):
+    phantom = make_pet_cohort(6, 6, n_visits=3, voxel_size=8)
+    for number, image in enumerate(phantom.imgs):
+        (tmp_path / f"{number}.nii").write_bytes(image.to_bytes())
+    cohort = load_cohort(phantom.table.assign(image=range(36)), tmp_path)
+    with pytest.warns(UserWarning, match="36 scans look like those of 12 people"):
+        stripped = FDNNDecoder().fit(strip(cohort.imgs), cohort.labels)
+    expected = FDNNDecoder().fit(cohort).predict_proba(cohort)
+    np.testing.assert_array_equal(stripped.predict_proba(cohort), expected)
+    with warnings.catch_warnings(action="error"):
+        FDNNDecoder().fit(strip(cohort.imgs[::3]), cohort.labels[::3])
+
+
+def test_a_model_that_adjusts_needs_covariates_that_it_knows(cohort):
+    decoder = FDNNDecoder(view="z=34", adjust=["age", "sex"]).fit(cohort)
+    young, old = (
+        decoder.decision_function(cohort.imgs[0], {"age": [age], "sex": ["F"]}) for age in (60, 85)
+    )
+    assert abs(young - old) > 0.01
+    with pytest.raises(ValueError, match="adjusts for age, so it needs that"):
+        decoder.predict(cohort.imgs[:2])
+    with pytest.raises(ValueError, match="adjusts for sex, and has never seen 2"):
+        decoder.predict(cohort.imgs[0], {"age": [70], "sex": [2]})
 
 
 def test_three_classes(cohort):

@@ -154,8 +154,8 @@ def with_value(path, target, place, value):
         (("preprocessing", "smoothing_fwhm"), 1e9),
         (("parameters", "smoothing_fwhm"), 1e9),
         (("preprocessing", "shape", 0), 10**9),
-        (("classifier", "pairs", 0, 0, "depth"), 10**9),
-        (("screen", "most_distance"), float("nan")),
+        (("steps", "networks", "pairs", 0, 0, "depth"), 10**9),
+        (("steps", "screen", "most_distance"), float("nan")),
     ],
 )
 def test_absurd_settings_are_refused_by_name(saved, tmp_path, place, value):

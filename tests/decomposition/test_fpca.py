@@ -12,7 +12,7 @@ from tensorly.tenalg import multi_mode_dot
 
 from fdnn_neuro import FPCA, PETMasker, TensorFPCA
 from fdnn_neuro.datasets import make_pet_cohort
-from fdnn_neuro.decomposition import fourier_scores, scores_by_fold
+from fdnn_neuro.decomposition import SharedFPCA, fourier_scores
 
 GRIDS = [(7,), (60,), (9, 11), (6, 7, 8)]
 
@@ -133,7 +133,9 @@ def test_randomized_agrees_with_exact_on_a_full_cohort_in_little_memory():
 @pytest.mark.parametrize("grid", [(40,), (25, 30), (22, 5, 24)])
 def test_shared_moments_give_each_folds_own_fit(grid):
     images, trains = random_walks(20, grid), [np.arange(15), np.arange(4, 20)]
-    for train, scores in zip(trains, scores_by_fold(images, trains, 6, 0), strict=True):
+    shared = SharedFPCA(images, 0, keep=True)
+    for train in trains:
+        _, scores = shared.fit(train, 6, 0)
         expected = TensorFPCA(6).fit(images[train]).transform(images)
         np.testing.assert_allclose(scores, expected, atol=1e-8)
 

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
-from scipy.special import expit, ndtr
+from scipy.special import expit, ndtr, softmax
 from scipy.stats import binomtest
 from sklearn.metrics import balanced_accuracy_score, brier_score_loss, roc_auc_score
 
 from fdnn_neuro.cohort.people import person_weights
 from fdnn_neuro.study.metrics import (
     METRICS,
+    Answers,
     max_statistic_p_values,
     paired_difference,
     summarise,
@@ -17,8 +18,15 @@ POSITIVE = np.arange(60) < 40
 
 def summary(decisions, rows=slice(None)):
     decisions, positive, people = decisions[rows], POSITIVE[rows], np.arange(60)[rows]
-    return summarise(
-        decisions, expit(decisions), (decisions >= 0) == positive, positive, person_weights(people)
+    scores = np.column_stack([np.zeros_like(decisions), decisions])
+    calls, weights = (decisions >= 0).astype(int), person_weights(people)
+    return summarise(Answers(positive.astype(int), calls, scores, softmax(scores, 1), weights))
+
+
+def answers(is_right):
+    truth = POSITIVE.astype(int)
+    return Answers(
+        truth, np.where(is_right, truth, 1 - truth), np.zeros((60, 2)), None, np.ones(60)
     )
 
 
@@ -70,10 +78,8 @@ def test_a_paired_interval_covers_a_known_difference():
     rng, covered = np.random.default_rng(0), []
     for _ in range(400):
         ease = rng.random(60)  # the two models find the same people hard
-        gain = paired_difference(
-            ease < 0.8, ease + rng.normal(0, 0.1, 60) < 0.7, POSITIVE, np.ones(60)
-        )
+        gain = paired_difference(answers(ease < 0.8), answers(ease + rng.normal(0, 0.1, 60) < 0.7))
         covered.append(gain["difference_low"] <= 0.1 <= gain["difference_high"])
     assert 0.9 < np.mean(covered) < 0.995
-    same = paired_difference(POSITIVE, POSITIVE, POSITIVE, np.ones(60))
+    same = paired_difference(answers(POSITIVE), answers(POSITIVE))
     assert same["difference_low"] < same["difference"] == 0 < same["difference_high"] < 0.1

@@ -7,7 +7,8 @@ from sklearn.svm import SVC
 
 from fdnn_neuro import PETMasker, run_study
 from fdnn_neuro.classifiers import DissimilarityClassifier, FunctionalQDA
-from fdnn_neuro.study import models, outcomes
+from fdnn_neuro.pipeline import baselines
+from fdnn_neuro.study import models
 
 
 def test_added_models_give_what_they_would_alone_and_reach_the_report(cohort):
@@ -41,9 +42,9 @@ def test_added_models_give_what_they_would_alone_and_reach_the_report(cohort):
 def test_distances_are_computed_once_for_all_folds_and_rules(cohort, monkeypatch):
     calls = []
     for name in ("centred_gram", "base_distances"):
-        original = getattr(outcomes, name)
+        original = getattr(baselines, name)
         monkeypatch.setattr(
-            outcomes, name, lambda *a, f=original: calls.append(f.__name__) or f(*a)
+            baselines, name, lambda *a, f=original: calls.append(f.__name__) or f(*a)
         )
     study = run_study(cohort, "z=34", cv=3, models=[name for name in models.NAMED if "-" in name])
     assert sorted(calls) == ["base_distances", "centred_gram"] and len(study.scores) == 15

@@ -1,13 +1,16 @@
+import warnings
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
+from scipy.stats import norm
 from sklearn import model_selection as ms
 
 import fdnn_neuro
-from fdnn_neuro import FDNNDecoder, PETMasker, load_cohort
+from fdnn_neuro import FDNNClassifier, FDNNDecoder, PETMasker, load_cohort, load_model
 from fdnn_neuro.datasets import make_pet_cohort
 from fdnn_neuro.study.crossvalidation import CrossValidation
 from fdnn_neuro.study.folds import make_folds, permute_labels
@@ -48,6 +51,65 @@ def test_the_same_with_gaps_repeat_visits_and_other_settings(repeats, altered, n
     study = run_study(cohort, ["z=6", "volume"], cv=3, progress=False, **options)
     for view in ("z=6", "volume"):
         assert_folds_match_decoders(study, cohort, view, **options)
+
+
+@pytest.mark.parametrize("view", ["z=30", "volume"])
+def test_the_same_with_three_classes_adjustment_gaps_and_a_configured_classifier(
+    three_classes, altered, tmp_path, view
+):
+    imgs = list(three_classes.imgs)
+    for row in [*np.flatnonzero(three_classes.labels == "AD")[:12], 0]:
+        imgs[row] = altered(imgs[row], np.s_[..., : 3 + 9 * (row == 0)], np.nan)
+    ages = three_classes.table["age"].mask(three_classes.table.index == 5)
+    cohort = replace(three_classes, imgs=imgs, table=three_classes.table.assign(age=ages))
+    options = {"adjust": ["age", "sex"], "classifier": FDNNClassifier(7, depth=3, n_steps=30)}
+    study = run_study(cohort, view, cv=2, progress=False, **options)
+    assert [family["depth"] for family in study.run["settings"]["fdnn"]["families"]] == [3]
+    for split, (train, test) in enumerate(study.folds):
+        FDNNDecoder(view=view, **options).fit(cohort[train]).save(tmp_path / "model.fdnn")
+        decoder = load_model(tmp_path / "model.fdnn")
+        with warnings.catch_warnings(action="ignore"):  # of the scans that are cut off
+            expected = softmax(decoder.decision_function(cohort[test]), axis=1)
+        rows = study.predictions.query("model == 'fdnn' and split == @split")
+        columns = [f"probability_{name}" for name in decoder.classes_]
+        np.testing.assert_allclose(rows[columns], expected, atol=1e-3)
+
+
+def test_a_configured_classifier_gives_what_it_would_alone(cohort):
+    arrays = PETMasker(view="z=34").fit_transform(cohort.imgs)
+    for model in (
+        FDNNClassifier(12, basis="fourier"),
+        FDNNClassifier(4, smoothing=1, random_state=3),
+    ):
+        study = run_study(cohort, "z=34", cv=2, classifier=model, progress=False)
+        train, test = study.folds[0]
+        expected = -model.fit(arrays[train], cohort.labels[train]).decision_function(arrays[test])
+        rows = study.predictions.query("model == 'fdnn' and split == 0")
+        np.testing.assert_allclose(rows["decision"], expected, atol=1e-3)
+    with pytest.raises(ValueError, match="no priors"):
+        run_study(cohort, classifier=FDNNClassifier(priors=[0.2, 0.8]))
+    with pytest.raises(TypeError, match="smoothing_fhwm"):
+        run_study(cohort, smoothing_fhwm=8)
+
+
+def test_a_studys_intervals_are_wilsons_for_two_thirds_of_its_people():
+    study = run_study(make_pet_cohort(15, 12, voxel_size=8), "z=30", cv=3, progress=False)
+    scores = study.scores.iloc[0]
+    share, z = scores["sensitivity"], norm.ppf(0.975)
+    # Each end of Wilson's interval lies z of its own standard errors from the share.
+    for end in (scores["sensitivity_low"], scores["sensitivity_high"]):
+        assert abs(end - share) == pytest.approx(z * np.sqrt(end * (1 - end) / (15 / 1.5)))
+
+
+def test_a_slice_whose_voxels_are_all_withheld_is_at_chance_and_still_drawn(repeats, altered):
+    is_cut = repeats.labels == "AD"
+    imgs = [
+        altered(i, np.s_[..., 13:], np.nan) if cut else i
+        for i, cut in zip(repeats.imgs, is_cut, strict=True)
+    ]
+    study = run_study(replace(repeats, imgs=imgs), "z=38", cv=2, progress=False)
+    assert study.scores["balanced_accuracy"][0] == 0.5
+    assert "does not rule out chance" in str(study.generate_report())
 
 
 def test_a_held_out_scan_changes_no_other_prediction(study, cohort, altered):

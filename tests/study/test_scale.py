@@ -12,8 +12,8 @@ from click.testing import CliRunner
 from fdnn_neuro import run_study
 from fdnn_neuro.cli import main
 from fdnn_neuro.datasets import make_pet_cohort
-from fdnn_neuro.imaging.memory import Allocator
-from fdnn_neuro.study import chunks
+from fdnn_neuro.pipeline import chunks
+from fdnn_neuro.pipeline.memory import Allocator
 
 PLAN = {"views": ["z=34", "z=4"], "cv": 3, "n_permutations": 5, "progress": False}
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pandas as pd
+from scipy.sparse.csgraph import connected_components
 
-from .space import Space
+from ..imaging.space import Space
 
 # A scan is flagged as cut off when it covers this much less of the mask than the best tenth.
 COVERAGE_SHORTFALL = 0.02
@@ -17,7 +18,6 @@ ALIKE_SHARE = 0.3
 # Where the table may not name people, the share is this, since registration moves repeats apart.
 LOOSELY_ALIKE_SHARE = 0.5
 _MOST_USUAL_REPEATS = 11
-ALIKE_FLAG = "perhaps the same person as"
 
 _SAMPLED_VOXELS = 30_000
 _SAMPLED_VALUES = 6_000_000  # in all, unless that leaves too few voxels
@@ -63,6 +63,21 @@ def measure_scans(
     strangers = subjects[:, None] != subjects
     is_close = has_anatomy & _are_close(np.where(strangers, distances, np.inf), are_people_known)
     return scans, _alike_pairs(distances, is_close, strangers, volumes, space.mask)
+
+
+def join_repeats(
+    volumes: np.ndarray, subjects: np.ndarray, codes: np.ndarray, space: Space
+) -> np.ndarray:
+    """Return a number for each scan's person, joining subjects of one class who look the same."""
+    people = pd.factorize(subjects)[0]
+    _, pairs = measure_scans(volumes, people, space, are_people_known=False)
+    first, second = pairs[["first", "second"]].to_numpy(int).T
+    is_link = codes[first] == codes[second]
+    links = np.zeros((people.max() + 1,) * 2, bool)
+    links[people[first[is_link]], people[second[is_link]]] = True
+    joined = connected_components(links, directed=False)[1][people]
+    # A whole class that looks like one person is a strong effect, and no set of repeats.
+    return joined if pd.Series(joined).groupby(codes).nunique().min() > 1 else people
 
 
 def unlike_limit(distances: np.ndarray) -> float:

@@ -8,17 +8,17 @@ from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import joblib
 import numpy as np
 
-from ..classifiers.calibration import held_out_loss
-from ..classifiers.ensemble import Problem, fit_ensembles
+from ..classifiers.ensemble import Problem, fit_pairs, inner_loss, log_likelihoods
 from ..classifiers.recipe import Recipe
 from ..network import one_torch_thread, resolve_device
 from ..storage import staged
-from .outcomes import Outcome
+from .data import Features, Training
+from .outcome import Outcome
 
 # Training rows in one chunk, over all its classifiers.
 _ROWS_PER_CHUNK = {"cpu": 12_000, "cuda": 200_000}
@@ -32,6 +32,18 @@ class Block(NamedTuple):
     spreads: np.ndarray
     people: np.ndarray
     labellings: np.ndarray
+
+    @classmethod
+    def of(cls, scores: Features, training: Training, test: np.ndarray) -> Self:
+        """Take a fold's rows from the output of the score steps."""
+        assert scores.spreads is not None
+        rows = scores.values[training.rows], scores.values[test]
+        return cls(*rows, scores.spreads, training.people, training.labellings)
+
+    @property
+    def n_classes(self) -> int:
+        """The number of classes."""
+        return int(self.labellings[0].max()) + 1
 
 
 def training_device(device: str) -> str:
@@ -74,29 +86,33 @@ def network_outcomes(
     flat = np.concatenate([results[number] for number in range(len(chunks))])
     parts = np.split(flat, np.cumsum(list(map(_result_size, blocks)))[:-1])
     tables = (part.reshape(len(b.labellings), -1) for part, b in zip(parts, blocks, strict=True))
-    return [Outcome.of_log_odds(table[:, 1:], table[0, 0]) for table in tables]
+    shape = (len(blocks[0].labellings), -1, blocks[0].n_classes)
+    return [
+        Outcome.of_log_likelihoods(table[:, 1:].reshape(shape), table[0, 0]) for table in tables
+    ]
 
 
 @one_torch_thread()
 def fit_chunk(blocks: Sequence[Block], recipe: Recipe) -> np.ndarray:
-    """Return each classifier's inner loss and then its test log odds, end to end."""
+    """Return each classifier's inner loss and then its test log likelihoods, end to end."""
     cases = [
         (Problem(block.train, block.spreads, codes, block.people), block.test)
         for block in blocks
         for codes in block.labellings
     ]
-    ensembles = fit_ensembles([problem for problem, _ in cases], recipe)
+    fitted = fit_pairs([problem for problem, _ in cases], recipe)
     return np.concatenate(
         [
-            np.r_[held_out_loss(ensemble.held_out, problem.codes, problem.people), ensemble(test)]
-            for ensemble, (problem, test) in zip(ensembles, cases, strict=True)
+            np.append(inner_loss(ensembles, problem), log_likelihoods(ensembles, test))
+            for ensembles, (problem, test) in zip(fitted, cases, strict=True)
         ]
     )
 
 
 def _divide(blocks: Sequence[Block], n_rows: int) -> Iterator[list[Block]]:
     """Yield chunks of about ``n_rows`` rows, cutting blocks between labellings where needed."""
-    size = max(1, n_rows // max(len(block.train) for block in blocks))
+    n_pairs = blocks[0].n_classes - 1  # that each row is in
+    size = max(1, n_rows // max(n_pairs * len(block.train) for block in blocks))
     step = min(size, len(blocks[0].labellings))
     pieces = (
         block._replace(labellings=block.labellings[first : first + step])
@@ -108,7 +124,7 @@ def _divide(blocks: Sequence[Block], n_rows: int) -> Iterator[list[Block]]:
 
 
 def _result_size(block: Block) -> int:
-    return len(block.labellings) * (1 + len(block.test))
+    return len(block.labellings) * (1 + block.n_classes * len(block.test))
 
 
 def _is_whole(file: Path, chunk: list[Block]) -> bool:

@@ -1,7 +1,6 @@
 """The transformer from images to arrays."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import nibabel as nib
@@ -11,14 +10,14 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from .gaps import complete_in_place, rescaling
-from .planning import open_in_space, read_alike
-from .preprocessing import read_volumes
-from .problems import refuse
-from .scans import ImageLike, Images, Scan, open_scans
-from .space import Space
-from .templates import Template
-from .views import View, resolve_views
+from ..cores import using_cores
+from ..imaging.problems import refuse
+from ..imaging.scans import ImageLike, Images, open_scans
+from ..imaging.settings import Preprocessing
+from ..imaging.views import resolve_one_view
+from .data import Volumes
+from .gaps import fill_by_themselves
+from .reading import open_in_space, read_alike, read_new_scans
 
 
 class PETMasker(TransformerMixin, BaseEstimator):
@@ -52,6 +51,9 @@ class PETMasker(TransformerMixin, BaseEstimator):
         "mni" declares a space of your own, in which "auto" registers nothing.
     template : path or image, optional
         An image in MNI space to register to, in place of the built-in tissue maps.
+    flatten : bool, default=False
+        Give a row of the mask's voxels for each scan, as nilearn's maskers do, so that any
+        scikit-learn estimator can follow. By default the arrays keep the view's grid.
     n_jobs : int, default=-1
         Threads that read and register scans; -1 is one for each core.
 
@@ -70,6 +72,15 @@ class PETMasker(TransformerMixin, BaseEstimator):
 
     If ``fit`` registered its scans, ``transform`` registers every scan in the same way. If they
     came normalised, it registers a scan that is not to their mean.
+
+    Examples
+    --------
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> imgs = make_pet_cohort(2, 1, voxel_size=8).imgs
+    >>> PETMasker(view="z=30").fit_transform(imgs).shape
+    (3, 20, 24)
+    >>> PETMasker(view="z=30", flatten=True).fit_transform(imgs).ndim
+    2
     """
 
     def __init__(
@@ -84,6 +95,7 @@ class PETMasker(TransformerMixin, BaseEstimator):
         average_frames: bool = False,
         register: str = "auto",
         template: ImageLike | None = None,
+        flatten: bool = False,
         n_jobs: int | None = -1,
     ) -> None:
         self.mask = mask
@@ -95,6 +107,7 @@ class PETMasker(TransformerMixin, BaseEstimator):
         self.average_frames = average_frames
         self.register = register
         self.template = template
+        self.flatten = flatten
         self.n_jobs = n_jobs
 
     def fit(self, X: Images, y: ArrayLike | None = None) -> Self:
@@ -116,20 +129,33 @@ class PETMasker(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: Images, y: ArrayLike | None = None) -> np.ndarray:
         """Fit and transform, reading each file once."""
-        scans, space = open_in_space(X, self)
-        labels = np.zeros(len(scans)) if y is None else np.ravel(y)
-        check_consistent_length(scans, labels)
-        self._choose_view(space)  # refuses a bad view before the scans are read
-        reading = read_alike(scans, space, self)
+        settings = Preprocessing.of(self)
+        with using_cores(self.n_jobs):
+            scans, space = open_in_space(X, settings)
+            labels = np.zeros(len(scans)) if y is None else np.ravel(y)
+            check_consistent_length(scans, labels)
+            resolve_one_view(self.view, space.grid, space.mask)  # refuses a bad view early
+            reading = read_alike(scans, space, settings)
         refuse(reading.faults(scans))
-        self.space_, self.view_ = reading.space, self._choose_view(reading.space)
-        self.repair_ = complete_in_place(reading.volumes, labels, self.space_)
-        return np.ascontiguousarray(self.view_.cut(reading.volumes))
+        self.space_ = space = reading.space
+        self.view_ = resolve_one_view(self.view, space.grid, space.mask)
+        self.repair_, arrays = fill_by_themselves(
+            Volumes(reading.volumes, space), self.view_, labels
+        )
+        return self._shaped(arrays)
 
     def transform(self, X: Images) -> np.ndarray:
-        """Return the scans ``X`` as float32 ``(n, *grid)`` in RAS order, zero outside the mask."""
+        """Return the scans ``X`` as float32 ``(n, *grid)`` in RAS order, zero outside the mask.
+
+        With ``flatten``, the shape is (n, n_voxels).
+        """
         check_is_fitted(self)
-        return transform_scans(self, open_scans(X, self.average_frames))[0]
+        scans = open_scans(X, self.average_frames)
+        with using_cores(self.n_jobs):
+            reading = read_new_scans(scans, self.space_, self.repair_)
+        refuse(reading.faults(scans))
+        features = Volumes(reading.volumes, self.space_).consume(self.view_)
+        return self._shaped(self.repair_.transform(features).values)
 
     def inverse_transform(self, X: ArrayLike) -> Any:
         """Put arrays back in place on the whole grid, with zero outside the view and the mask.
@@ -137,7 +163,8 @@ class PETMasker(TransformerMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like of shape ``(n, *grid)`` or grid
-            Arrays of the view, such as scans or eigenfunctions.
+            Arrays of the view, such as scans or eigenfunctions. With ``flatten``, rows of voxels,
+            such as a linear model's coefficients.
 
         Returns
         -------
@@ -145,39 +172,23 @@ class PETMasker(TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self)
         arrays, mask = np.asarray(X), self.view_.cut(self.space_.mask)
-        if arrays.shape != mask.shape and arrays.shape[1:] != mask.shape:
-            raise ValueError(f"Expected arrays on a grid of {mask.shape}, got {arrays.shape}.")
+        shape = (int(mask.sum()),) if self.flatten else mask.shape
+        if shape not in (arrays.shape, arrays.shape[1:]):
+            raise ValueError(f"Expected arrays on a grid of {shape}, got {arrays.shape}.")
         images = []
-        for array in arrays.reshape(-1, *mask.shape):
+        for array in arrays.reshape(-1, *shape):
             volume = np.zeros(self.space_.grid.shape, np.float32)
-            np.copyto(self.view_.cut(volume), array, where=mask)
+            self.view_.cut(volume)[mask] = array if self.flatten else array[mask]
             images.append(self.space_.grid.to_image(volume))
-        return images[0] if arrays.shape == mask.shape else images
+        return images[0] if arrays.shape == shape else images
 
     @property
     def mask_img_(self) -> nib.Nifti1Image:
         """The mask on the whole grid."""
         return self.space_.grid.to_image(self.space_.mask)
 
-    def _choose_view(self, space: Space) -> View:
-        whole = "slice" if space.grid.is_flat else "volume"
-        view, *others = resolve_views(self.view or whole, space.grid, space.mask)
-        if others:
-            raise ValueError(f"{self.view!r} is several views. Give one, or use run_study.")
-        return view
-
-
-def transform_scans(
-    masker: PETMasker, scans: list[Scan], tolerated: str | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the scans' arrays, and which have the ``tolerated`` fault. Any other is refused."""
-    space, repair, view = masker.space_, masker.repair_, masker.view_
-    if space.register != "always":
-        is_known = space.mask & ~repair.withheld & (repair.fill != 0)
-        mean = Template(np.where(is_known, repair.fill, np.nan), space.grid)
-        space = replace(space, training_mean=mean)
-    reading = read_volumes(scans, space, masker.n_jobs)
-    refuse(reading.faults(scans, tolerated))
-    scales = rescaling(reading.volumes, repair.withheld, space)
-    arrays = repair.apply(np.ascontiguousarray(view.cut(reading.volumes)), scales, view)
-    return arrays, np.array([own.fault == tolerated for own in reading.alignments])
+    def _shaped(self, arrays: np.ndarray) -> np.ndarray:
+        if not self.flatten:
+            return arrays
+        mask = self.view_.cut(self.space_.mask)
+        return arrays.reshape(len(arrays), -1).compress(mask.ravel(), axis=1)

@@ -6,7 +6,11 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 from fdnn_neuro import run_study
-from fdnn_neuro.study.covariates import design_matrix, regress_out
+from fdnn_neuro.imaging.views import View
+from fdnn_neuro.pipeline.adjustment import Adjuster
+from fdnn_neuro.pipeline.covariates import design_matrix, fit_codings
+from fdnn_neuro.pipeline.data import Features, Training, Volumes
+from fdnn_neuro.pipeline.step import Method
 
 QUICK = {"n_permutations": 0, "progress": False}
 
@@ -17,13 +21,15 @@ def test_adjustment_matches_a_regression_on_the_training_rows():
     images, coded = rng.normal(size=(30, 6)).astype(np.float32), pd.get_dummies(table)
     fitted = LinearRegression().fit(coded[:20], images[:20]).predict(coded)
     expected = images - fitted + images[:20].mean(0)
-    adjusted = regress_out(images, design_matrix(table, train), train)
-    np.testing.assert_allclose(adjusted, expected, atol=1e-5)
+    features = Features(images, View("volume"), Volumes(images, None, table))
+    training = Training.of(np.zeros(30), np.arange(30), train)
+    _, adjusted = Adjuster.fit_transform(features, training, Method(None, ("age", "site")))
+    np.testing.assert_allclose(adjusted.values, expected, atol=1e-5)
 
 
 def test_missing_values_and_new_sites_count_as_the_training_mean():
     table = pd.DataFrame({"age": [60, 70, np.nan, 99], "site": ["a", "b", None, "new"]})
-    design = design_matrix(table, np.arange(2))
+    design = design_matrix(fit_codings(table, np.arange(2)), table)
     assert not design[2].any() and not design[3, 1:].any()
     assert design[3, 0] == pytest.approx(34 / np.std([60, 70], ddof=1))
 

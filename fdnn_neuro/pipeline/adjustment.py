@@ -1,0 +1,77 @@
+"""The step that takes covariates out of the images."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from .covariates import Coding, design_matrix, fit_codings
+from .data import Features, Training
+from .step import Method, Step
+
+
+@dataclass(frozen=True, eq=False)
+class Adjuster(Step):
+    """Subtracts each voxel's linear dependence on some covariates. With none, it does nothing.
+
+    Attributes
+    ----------
+    codings : list of Coding
+    slopes : float32 ndarray of shape (n_columns, n_voxels)
+        A row for each column of the design matrix.
+    """
+
+    codings: list[Coding]
+    slopes: np.ndarray
+
+    @classmethod
+    def fit(cls, features: Features, training: Training, method: Method) -> Self:
+        """Regress every voxel on the covariates of the training rows."""
+        if not method.adjust:
+            return cls([], np.zeros((0, 0), np.float32))
+        covariates = features.volumes.covariates[list(method.adjust)]
+        codings = fit_codings(covariates, training.rows)
+        design = design_matrix(codings, covariates)
+        # The other rows get a weight of zero, which saves copying the training images.
+        weights = np.zeros(design.T.shape, np.float32)
+        weights[:, training.rows] = np.linalg.pinv(design[training.rows], rcond=1e-8)
+        return cls(codings, weights @ features.values.reshape(len(design), -1))
+
+    def transform(self, features: Features) -> Features:
+        """Bring every scan to the training set's mean covariates."""
+        if not self.codings:
+            return features
+        design = design_matrix(self.codings, features.volumes.covariates).astype(np.float32)
+        features = features.editable()
+        for voxels, row in zip(features.values.reshape(len(design), -1), design, strict=True):
+            voxels -= row @ self.slopes
+        return features
+
+    def check_applicable(self, covariates: pd.DataFrame, n_scans: int) -> None:
+        """Refuse new scans whose covariates are not given, or are of an unknown category."""
+        for name, levels, _, _ in self.codings:
+            if (
+                name not in covariates
+                or len(covariates) != n_scans
+                or covariates[name].isna().all()
+            ):
+                raise ValueError(
+                    f"This model adjusts for {name}, so it needs that for each scan. Use validate "
+                    "on a table that has it, or in Python give a Cohort or covariates."
+                )
+            found = set(map(str, covariates[name].dropna()))
+            if levels is not None and (unknown := sorted(found - set(levels))):
+                raise ValueError(
+                    f"This model adjusts for {name}, and has never seen {', '.join(unknown)}. It "
+                    f"knows {', '.join(levels)}. Leave those scans out, or fit without adjusting."
+                )
+
+    def state(self) -> dict[str, Any]:
+        """Return the codings and the slopes."""
+        return {"codings": [coding._asdict() for coding in self.codings], "slopes": self.slopes}
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> Self:
+        """Make the step that gave ``state``."""
+        return cls([Coding(**coding) for coding in state["codings"]], state["slopes"])

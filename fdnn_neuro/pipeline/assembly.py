@@ -1,0 +1,69 @@
+"""The order of the steps, which a study's folds and a saved model both follow."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from ..imaging.space import Space
+from ..imaging.views import View, resolve_views
+from .adjustment import Adjuster
+from .basis import Basis, Scaler
+from .data import Features, Training
+from .gaps import GapFiller
+from .networks import NetworkClassifier
+from .screening import Screen
+from .step import Method, Step
+
+# Every model sees what the image steps give. Only the networks go on through the score steps.
+IMAGE_STEPS: dict[str, type[Step]] = {"gaps": GapFiller, "screen": Screen, "adjustment": Adjuster}
+SCORE_STEPS: dict[str, type[Step]] = {"basis": Basis, "scaling": Scaler}
+STEPS = IMAGE_STEPS | SCORE_STEPS | {"networks": NetworkClassifier}
+
+
+def run_in_fold(
+    kinds: Mapping[str, type[Step]], features: Features, training: Training, method: Method
+) -> Features:
+    """Fit some steps on a fold's training rows, and return their output for every scan."""
+    for kind in kinds.values():
+        if kind.affects_decisions(features):
+            _, features = kind.fit_transform(features, training, method)
+    return features
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline:
+    """Every step, fitted on one training set, with the space and the view that it serves."""
+
+    space: Space
+    view: View
+    steps: dict[str, Any]
+
+    @classmethod
+    def fit(cls, features: Features, training: Training, method: Method) -> Self:
+        """Fit each step on the output of the one before."""
+        steps = {}
+        for name, kind in STEPS.items():
+            steps[name], features = kind.fit_transform(features, training, method)
+        return cls(features.volumes.space, features.view, steps)
+
+    def transform(self, features: Features) -> dict[str, Features]:
+        """Return each step's output. A later image step may overwrite an earlier one's values."""
+        outputs = {}
+        for name, step in self.steps.items():
+            features = outputs[name] = step.transform(features)
+        return outputs
+
+    def state(self) -> dict[str, Any]:
+        """Return the ``preprocessing`` and the ``steps`` of a model's file."""
+        return {
+            "preprocessing": self.space.state() | {"view": self.view.name},
+            "steps": {name: step.state() for name, step in self.steps.items()},
+        }
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> Self:
+        """Make the pipeline that gave ``state``."""
+        space = Space.restore(state["preprocessing"])
+        (view,) = resolve_views(state["preprocessing"]["view"], space.grid, space.mask)
+        steps = {name: kind.restore(state["steps"][name]) for name, kind in STEPS.items()}
+        return cls(space, view, steps)

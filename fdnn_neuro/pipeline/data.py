@@ -1,0 +1,175 @@
+"""What passes through the pipeline: a cohort's volumes, one view's features, and a training set."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ..classifiers.splits import number_people
+from ..imaging.space import Space
+from ..imaging.views import View
+from .memory import Allocator
+
+_WAVE_BYTES = 128e6
+_MOST_IN_A_WAVE = 16
+
+Result = TypeVar("Result")
+
+
+class SharedWork:
+    """Results that several folds or views need. Each is computed once, whichever thread asks."""
+
+    def __init__(self) -> None:
+        self._results: dict[Hashable, Any] = {}
+        self._locks: dict[Hashable, threading.Lock] = defaultdict(threading.Lock)
+        self._choosing_lock = threading.Lock()
+
+    def __call__(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+        """Return the result that is kept under ``key``, computing it if there is none."""
+        with self._choosing_lock:
+            lock = self._locks[key]
+        with lock:
+            if key not in self._results:
+                self._results[key] = compute()
+            return self._results[key]
+
+
+@dataclass(frozen=True, eq=False)
+class Volumes:
+    """Scans that have been read into one space. Nothing has been learned from them yet.
+
+    Attributes
+    ----------
+    values : float32 ndarray of shape (n, x, y, z)
+        Zero outside ``space.support``, and NaN where a scan lacks a voxel inside it.
+    space : Space
+    covariates : DataFrame
+        A row for each scan, with whichever of age, sex and site are known.
+    allocator : Allocator
+        Where working copies go.
+    """
+
+    values: np.ndarray
+    space: Space
+    covariates: pd.DataFrame = field(default_factory=pd.DataFrame)
+    allocator: Allocator = field(default_factory=Allocator)
+    shared: SharedWork = field(default_factory=SharedWork)
+
+    @property
+    def gaps(self) -> dict[int, np.ndarray]:
+        """The flat indices of the missing voxels, for each scan that has any."""
+
+        def find() -> dict[int, np.ndarray]:
+            missing = (np.flatnonzero(np.isnan(volume)) for volume in self.values)
+            return {row: voxels for row, voxels in enumerate(missing) if len(voxels)}
+
+        return self.shared("gaps", find)
+
+    def consume(self, view: View) -> "Features":
+        """Return one view for steps that may overwrite it, and with it these volumes."""
+        return Features(np.ascontiguousarray(view.cut(self.values)), view, self, is_editable=True)
+
+    def cut_in_waves(self, views: list[View]) -> Iterator[list["Features"]]:
+        """Yield the views in order, several at a time, each as one contiguous array.
+
+        A slice touches most of a volume's memory, so each wave is cut in one pass over the cohort.
+        """
+        waiting, limit = list(views), min(_WAVE_BYTES, self.allocator.most_in_memory)
+        while waiting:
+            sizes = np.cumsum([view.cut(self.values).nbytes for view in waiting[:_MOST_IN_A_WAVE]])
+            count = max(1, int(np.sum(sizes <= limit)))
+            wave, waiting = waiting[:count], waiting[count:]
+            parts = [view.cut(self.values) for view in wave]
+            copies = {
+                number: self.allocator.zeros(part.shape)
+                for number, part in enumerate(parts)
+                if not part.flags.c_contiguous
+            }
+            for row in range(len(self.values)):
+                for number, copy in copies.items():
+                    copy[row] = parts[number][row]
+            yield [Features(copies.get(n, parts[n]), view, self) for n, view in enumerate(wave)]
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """One view of every scan, as one step hands it to the next.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n, ...)
+        Images of the view at first, then scores, and at last a log likelihood for each class.
+    view : View
+    volumes : Volumes
+        The whole scans from which the view was cut.
+    is_editable : bool
+        Whether a step may overwrite ``values``.
+    shared : SharedWork
+        What has been worked out from ``values``. Folds share it until a step changes them.
+    mean : ndarray or None
+        The training scans' mean image, once gaps have been filled.
+    flags : ndarray or None
+        A code for each scan that is unlike the training scans, or "", once they are screened.
+    spreads : ndarray or None
+        The spread that each score had before it was scaled.
+    """
+
+    values: np.ndarray
+    view: View
+    volumes: Volumes
+    is_editable: bool = False
+    shared: SharedWork = field(default_factory=SharedWork)
+    mean: np.ndarray | None = None
+    flags: np.ndarray | None = None
+    spreads: np.ndarray | None = None
+
+    def with_values(self, values: np.ndarray, **facts: Any) -> Self:
+        """Return the features that follow from these, which share no work with them."""
+        return replace(self, values=values, is_editable=True, shared=SharedWork(), **facts)
+
+    def editable(self) -> Self:
+        """Return these features for a step to overwrite.
+
+        If other folds need the originals, the copy goes into a buffer that the next fold reuses.
+        """
+        if self.is_editable:
+            return self.with_values(self.values)
+        buffer = self.shared("buffer", lambda: self.volumes.allocator.zeros(self.values.shape))
+        np.copyto(buffer, self.values)
+        return self.with_values(buffer)
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The scans from which a step may learn.
+
+    Attributes
+    ----------
+    rows : ndarray of shape (n,)
+        Their places among all scans.
+    labellings : ndarray of shape (1 + n_permutations, n)
+        Their classes, as places among the sorted labels. The true ones come first.
+    people : ndarray of shape (n,)
+        Their people, numbered from zero.
+    """
+
+    rows: np.ndarray
+    labellings: np.ndarray
+    people: np.ndarray
+
+    @classmethod
+    def of(
+        cls, labellings: np.ndarray, subjects: np.ndarray, rows: np.ndarray | None = None
+    ) -> Self:
+        """Take ``rows``, or all, from the labellings and subjects of the whole cohort."""
+        rows = np.arange(len(subjects)) if rows is None else rows
+        return cls(rows, np.atleast_2d(labellings)[:, rows], number_people(subjects[rows]))
+
+    @property
+    def codes(self) -> np.ndarray:
+        """The true classes."""
+        return self.labellings[0]

@@ -1,0 +1,53 @@
+"""The last step: an ensemble of networks for each pair of classes."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ..classifiers.ensemble import Ensemble, Member, Problem, fit_pairs, log_likelihoods
+from ..network import Architecture, Networks
+from .data import Features, Training
+from .step import Method, Step
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkClassifier(Step):
+    """Turns scaled scores into a log likelihood for each class.
+
+    A study fits this step for thousands of folds, views and labellings at once; see ``chunks``.
+    """
+
+    ensembles: list[Ensemble]
+
+    @classmethod
+    def fit(cls, features: Features, training: Training, method: Method) -> Self:
+        """Train on the true classes of the training rows."""
+        assert features.spreads is not None
+        inputs = features.values[training.rows]
+        problem = Problem(inputs, features.spreads, training.codes, training.people)
+        (ensembles,) = fit_pairs([problem], method.recipe)
+        return cls(ensembles)
+
+    def transform(self, features: Features) -> Features:
+        """Return an (n, n_classes) matrix, which assumes equally common classes."""
+        return features.with_values(log_likelihoods(self.ensembles, features.values))
+
+    def state(self) -> dict[str, Any]:
+        """Return the networks. What they made of the training scans is not kept."""
+        return {"pairs": [list(map(_member_state, own.members)) for own in self.ensembles]}
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> Self:
+        """Make the step that gave ``state``."""
+        return cls([Ensemble([*map(_member, pair)], np.empty(0)) for pair in state["pairs"]])
+
+
+def _member_state(member: Member) -> dict[str, Any]:
+    arrays = {"parameters": member.networks.parameters, "gains": member.gains}
+    return asdict(member.networks.architecture) | arrays | {"weights": member.weights}
+
+
+def _member(state: dict[str, Any]) -> Member:
+    architecture = Architecture(state["depth"], state["n_inputs"], state["width"], state["bound"])
+    return Member(Networks(architecture, state["parameters"]), state["gains"], state["weights"])

@@ -1,0 +1,118 @@
+"""Say in a few sentences what a study or a validation found."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from ..cohort.columns import tally
+from .wording import describe_view, estimate, join, main_view
+
+
+def headline(study: Mapping[str, Any]) -> list[str]:
+    """Return a study's result in a sentence, then what must be read with it."""
+    scores, settings = study["scores"], study["run"]["settings"]
+    if "validation" in settings:
+        return _validation_headline(study) + _caveats(study)
+    by_model = {model: own.set_index("view") for model, own in scores.groupby("model")}
+    accuracy = {model: own["balanced_accuracy"] for model, own in by_model.items()}
+    task = (
+        f"{'In synthetic scans of' if study['run']['synthetic'] else 'In'} "
+        f"{study['predictions']['subject'].nunique()} people, FDNN told "
+        f"{_task(settings['classes'])} "
+    )
+    if view := main_view(scores):
+        main = by_model["fdnn"].loc[view]
+        place = describe_view(view, main["position_mm"])
+        sentences = [
+            f"{task}on {place} with a cross-validated balanced accuracy of {_with_test(main)}, "
+            f"against {accuracy['linear'][view]:.2f} for a tuned linear model.",
+            *_beside_chance(main, len(settings["classes"])),
+        ]
+    else:
+        own, other = accuracy["fdnn"], accuracy["linear"]
+        sentences = [
+            f"{task}on {len(own)} slices with cross-validated balanced accuracies of "
+            f"{own.min():.2f} to {own.max():.2f}, against {other.min():.2f} to {other.max():.2f} "
+            "for a tuned linear model."
+        ]
+    sentences += _caveats(study)
+    if "covariates" in accuracy:
+        alone = accuracy["covariates"].iloc[0]
+        sentences.append(f"{join(settings['covariates']).capitalize()} alone reached {alone:.2f}.")
+    if len(study["best_slice"]):
+        best = study["best_slice"].iloc[0]
+        place = describe_view(
+            best["most_picked"], by_model["fdnn"]["position_mm"][best["most_picked"]]
+        ).removeprefix("the slice ")
+        sentences.append(
+            f"The best slice, picked anew within each training set, reached "
+            f"{estimate(best, 'balanced_accuracy')}; {place} was picked most often."
+        )
+    return sentences
+
+
+def _task(classes: list[Any]) -> str:
+    """Return "AD from EMCI", or "CN, MCI and AD apart"."""
+    if len(classes) == 2:
+        return f"{classes[1]} from {classes[0]}"
+    return f"{join(list(map(str, classes)))} apart"
+
+
+def _with_test(row: Mapping[str, Any]) -> str:
+    """Return a balanced accuracy with its interval and any p-value."""
+    value, low, high = (row[f"balanced_accuracy{end}"] for end in ("", "_low", "_high"))
+    test = "" if pd.isna(row["p_value"]) else f"; permutation p = {row['p_value']:.2g}"
+    return f"{value:.2f} (95% interval {low:.2f}–{high:.2f}{test})"
+
+
+def _beside_chance(row: Mapping[str, Any], n_classes: int) -> list[str]:
+    if row["balanced_accuracy_low"] <= 1 / n_classes or row["p_value"] > 0.05:
+        return [f"That does not rule out chance, which is {1 / n_classes:.2f}."]
+    return [f"Chance is {1 / n_classes:.2f}."] * (n_classes > 2)
+
+
+def _validation_headline(study: Mapping[str, Any]) -> list[str]:
+    settings, row, flagged = study["run"]["settings"], study["scores"].iloc[0], study["flagged"]
+    model, scans = settings["validation"], study["predictions"]
+    n_people = scans["subject"][scans["predicted"].notna()].nunique()
+    is_renamed = list(map(str, model["classes"])) != list(map(str, settings["classes"]))
+    sentences = [
+        f"{'In synthetic scans of' if study['check']['is_synthetic'] else 'In'} {n_people} new "
+        f"people, the saved model told {_task(settings['classes'])} on "
+        f"{describe_view(row['view'], row['position_mm'])} with a balanced accuracy of "
+        f"{_with_test(row)}.",
+        *_beside_chance(row, len(settings["classes"])),
+    ]
+    if len(flagged):
+        # A person's share of right answers, over all their scans, flagged or not.
+        right = (scans["predicted"] == scans["label"]).groupby([scans["label"], scans["subject"]])
+        sentences.append(
+            f"It gave no label to {len(flagged)} of {len(scans)} scans, which are left out of "
+            f"that: {tally(flagged['label'])}. Counted as errors, they would make it "
+            f"{right.mean().groupby(level=0).mean().mean():.2f}."
+        )
+    if is_renamed:
+        sentences.append(f"It was trained to tell {_task(model['classes'])}.")
+    if model["accuracy"]:
+        sentences.append(
+            f"In its own cohort it reached {estimate(model['accuracy'], 'balanced_accuracy')}."
+        )
+    return sentences
+
+
+def _caveats(study: Mapping[str, Any]) -> list[str]:
+    """Return what is known of the cohort that could make its accuracy too high."""
+    mixtures = study["run"]["settings"]["scan_selection"].get("mixtures")
+    mixed = [f"The cohort mixes {join(mixtures)}, which a model could learn."] if mixtures else []
+    return _doubts_about_people(study["check"]) + mixed
+
+
+def _doubts_about_people(check: Mapping[str, Any]) -> list[str]:
+    if n_alike := check["scans"]["alike"].sum():
+        cause = f"{n_alike} scans look like another subject's"
+    elif check["people_unnamed"]:
+        cause = "The table has no subject column, so each scan counted as a person"
+    else:
+        return []
+    return [f"{cause}; if anyone is counted twice, the accuracy is too high."]

@@ -1,0 +1,78 @@
+"""Train a model on a whole cohort, and find out how accurate it is."""
+
+import numpy as np
+from sklearn.base import clone
+
+from ..classifiers.base import encode_labels
+from ..cohort import Cohort
+from ..cores import using_cores
+from ..decoder import FDNNDecoder
+from ..decoder.training import check_settings, train
+from ..imaging.progress import progress_bar
+from ..imaging.settings import Preprocessing
+from ..imaging.views import resolve_one_view
+from ..pipeline.data import Volumes
+from ..pipeline.reading import open_in_space, read_alike
+from .checks import check_reading, enforce
+from .crossvalidation import CrossValidation
+from .folds import N_FOLDS, as_seed, check_design, make_folds
+from .scoring import Scorer
+
+# With fewer, no training set would have two people of the class.
+_FEWEST_PER_CLASS = 3
+
+
+def fit_model(
+    cohort: Cohort, decoder: FDNNDecoder | None = None, *, cv: object = None, progress: bool = True
+) -> FDNNDecoder:
+    """Check a cohort, cross-validate a decoder on it, and then train that on all of it.
+
+    This is what ``fdnn-neuro fit`` does. The scans are read once.
+
+    Parameters
+    ----------
+    cohort : Cohort
+        Two or more classes, with at least three people in each.
+    decoder : FDNNDecoder, optional
+        The settings to use. It is copied, and not changed.
+    cv : int, "site" or splitter, optional
+        As in :func:`run_study`. By default five folds, once.
+    progress : bool, default=True
+        Show progress bars.
+
+    Returns
+    -------
+    FDNNDecoder
+        Fitted, with the estimate in ``accuracy_``, which is saved with it.
+
+    Examples
+    --------
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> cohort = make_pet_cohort(10, 10, effect=3, voxel_size=8)
+    >>> model = fit_model(cohort, FDNNDecoder(view="z=30"), progress=False)
+    >>> model.accuracy_["balanced_accuracy"] > 0.8
+    True
+    """
+    check_design(cohort, _FEWEST_PER_CLASS)
+    decoder = FDNNDecoder() if decoder is None else clone(decoder)
+    labels, subjects = np.asarray(cohort.labels), np.asarray(cohort.subjects)
+    classes, codes = encode_labels(labels)
+    method, settings = check_settings(decoder, classes, cohort.table), Preprocessing.of(decoder)
+    n_folds = min(N_FOLDS, *(len(set(subjects[labels == name])) for name in classes))
+    folds, splits = make_folds(cohort, n_folds if cv is None else cv, as_seed(decoder.random_state))
+    with using_cores(decoder.n_jobs):
+        scans, space = open_in_space(cohort.imgs, settings, progress)
+        resolve_one_view(decoder.view, space.grid, space.mask)  # refuses a bad view early
+        reading = read_alike(scans, space, settings, progress)
+        enforce(check_reading(cohort, scans, reading))
+        volumes = Volumes(reading.volumes, reading.space, cohort.table)
+        view = resolve_one_view(decoder.view, volumes.space.grid, volumes.space.mask)
+        (wave,) = volumes.cut_in_waves([view])
+        with progress_bar(None, "Cross-validating", len(folds), progress) as bar:
+            (outcomes,) = CrossValidation(method, subjects, codes[None], folds).run(
+                [wave], bar.update
+            )
+        train(decoder, method, scans, wave[0], labels, subjects, cohort)
+    estimate = Scorer(cohort, codes[None], folds).summary(outcomes["fdnn"])
+    decoder.training_["accuracy"] = estimate | {"cv": splits}
+    return decoder

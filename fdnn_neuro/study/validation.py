@@ -1,0 +1,230 @@
+"""Test a saved model on a labelled cohort that it never saw. Nothing is refitted."""
+
+import os
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from ..classifiers.base import encode_labels
+from ..classifiers.recipe import make_recipe
+from ..cohort import Cohort
+from ..cohort.columns import label_key, tally
+from ..cohort.people import person_weights
+from ..cores import within_n_jobs
+from ..decoder import FDNNDecoder, load_model
+from ..decoder.judging import Judgement, judge
+from ..decoder.training import fingerprint
+from ..imaging.scans import open_scans
+from ..imaging.settings import Preprocessing
+from ..pipeline.data import Volumes
+from ..pipeline.outcome import Outcome
+from ..pipeline.reading import read_new_scans
+from . import metrics
+from .atlas import load_atlas
+from .checks import check_reading, enforce
+from .evidence import describe_evidence
+from .folds import Fold, check_design
+from .provenance import describe_run
+from .results import Study
+from .scoring import Scorer
+
+N_PERMUTATIONS = 999
+# The pattern's stability is judged between this many separate groups of people.
+_N_GROUPS = 5
+
+
+@within_n_jobs
+def run_validation(
+    model: FDNNDecoder | str | os.PathLike,
+    cohort: Cohort,
+    *,
+    atlas: Any = None,
+    average_frames: bool = False,
+    n_jobs: int | None = -1,
+    random_state: int = 0,
+    progress: bool = True,
+) -> Study:
+    """Score a fitted model on new people.
+
+    Each scan gets the answer that :meth:`FDNNDecoder.assess` gives it. Those that the model flags
+    get no label, and are counted apart.
+
+    Parameters
+    ----------
+    model : FDNNDecoder or path
+        A fitted model, or its file.
+    cohort : Cohort
+        As many classes as the model has. They stand for the model's in order, healthiest first,
+        unless they have the same names. A scan that the model was trained on is refused.
+    atlas, n_jobs, progress
+        As in :func:`run_study`.
+    average_frames : bool, default=False
+        As in :class:`PETMasker`.
+    random_state : int, default=0
+        Seeds the permutation test.
+
+    Returns
+    -------
+    Study
+        With one split, whose training side is empty, and with ``sites`` and ``flagged``.
+
+    Examples
+    --------
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> old, new = (make_pet_cohort(9, 9, effect=3, voxel_size=8, random_state=n) for n in (0, 1))
+    >>> study = run_validation(FDNNDecoder().fit(old), new, progress=False)
+    >>> bool(study.scores["balanced_accuracy"][0] > 0.8)
+    True
+    """
+    check_design(cohort, 1)
+    decoder = model if isinstance(model, FDNNDecoder) else load_model(model)
+    stand_ins, pipeline = _match_classes(decoder, cohort), decoder.pipeline_
+    pipeline.steps["adjustment"].check_applicable(cohort.table, len(cohort))
+    regions = None if atlas is None else load_atlas(atlas, pipeline.space.grid)
+    scans = open_scans(cohort.imgs, average_frames or decoder.average_frames, progress)
+    reading = read_new_scans(scans, pipeline.space, pipeline.steps["gaps"], progress)
+    _refuse_training_scans(decoder, cohort, reading.volumes)
+    check = check_reading(cohort, scans, reading, is_for_model=True)
+    enforce(check)
+
+    volumes = Volumes(reading.volumes, pipeline.space, cohort.table)
+    ((features,),) = volumes.cut_in_waves([pipeline.view])
+    priors = decoder.priors_
+    judgement = judge(pipeline, features, scans, reading, priors, decoder.training_["tracers"])
+    is_scored = judgement.flags == ""
+    flagged = cohort.table[["subject", "image"]].assign(label=cohort.labels, flag=judgement.flags)
+    flagged = flagged[~is_scored].reset_index(drop=True)
+    if len((scored := cohort[is_scored]).classes) < len(cohort.classes):
+        raise ValueError(
+            f"The model flags every scan of a class, so it cannot be scored: "
+            f"{tally(flagged['flag'])}. Compare their tracer, coverage and processing with those "
+            "of its training scans."
+        )
+    if not is_scored.all():
+        volumes = Volumes(reading.volumes[is_scored], pipeline.space)
+
+    columns = np.searchsorted(decoder.classes_, stand_ins)
+    labellings, outcome = _outcome(scored, judgement, columns, random_state)
+    whole = Fold(np.arange(0), np.arange(len(scored)))
+    scorer = Scorer(scored, labellings, [whole], inflation=1, priors=priors[columns])
+    answers, tables = scorer.answers([outcome]), scorer.tables({pipeline.view: {"fdnn": [outcome]}})
+    tables["predictions"] = _with_flagged_rows(tables["predictions"], cohort, is_scored)
+    groups = pd.factorize(np.asarray(scored.subjects))[0] % _N_GROUPS
+    evidence = describe_evidence(
+        scored, volumes, {pipeline.view: answers}, scorer.rows, groups, regions, check.is_synthetic
+    )
+    design = {
+        "views": [pipeline.view.name],
+        "cv": None,
+        "n_splits": 1,
+        "n_permutations": N_PERMUTATIONS,
+        "tested_views": [pipeline.view.name],
+        "variance_inflation": 1,
+        "covariates": [],
+        "adjust": [coding.name for coding in pipeline.steps["adjustment"].codings],
+        "models": {},
+        "average_frames": bool(average_frames or decoder.average_frames),
+        "validation": {
+            "classes": decoder.classes_[columns].tolist(),
+            "people": np.array(decoder.training_["people"])[columns].tolist(),
+            "priors": priors[columns].tolist(),
+            "accuracy": decoder.accuracy_,
+        },
+    }
+    recipe = make_recipe(decoder.classifier_.get_params())
+    files = [] if isinstance(model, FDNNDecoder) else [model]
+    settings = Preprocessing.of(decoder)
+    run = describe_run(
+        cohort, scans, pipeline.space, settings, recipe, random_state, design, regions, files
+    )
+    return Study(
+        **tables,
+        **evidence,
+        sites=_by_site(scored, answers, priors[columns]),
+        flagged=flagged,
+        classes=tuple(cohort.classes),
+        folds=[Fold(np.arange(0), np.flatnonzero(is_scored))],
+        check=check,
+        run=run | {"synthetic": run["synthetic"] or decoder.training_["synthetic"]},
+    )
+
+
+def _match_classes(decoder: FDNNDecoder, cohort: Cohort) -> list[Any]:
+    """Return the model's class for which each of the cohort's stands."""
+    by_key = {label_key(name): name for name in decoder.classes_.tolist()}
+    if set(map(label_key, cohort.classes)) == set(by_key):
+        return [by_key[label_key(name)] for name in cohort.classes]
+    ours, theirs = (", ".join(map(str, names)) for names in (by_key.values(), cohort.classes))
+    if len(by_key) != len(cohort.classes):
+        raise ValueError(
+            f"The model has the classes {ours}, and the cohort has {theirs}. Choose or pool as "
+            "many with classes (--class NAME=LABEL,LABEL)."
+        )
+    if decoder.ordered_classes_ is None:
+        raise ValueError(
+            f"The model does not know which of {ours} is the healthiest, so {theirs} cannot stand "
+            "for them in order. Give the cohort's classes the model's names (--class NAME=LABEL)."
+        )
+    return list(decoder.ordered_classes_)
+
+
+def _refuse_training_scans(decoder: FDNNDecoder, cohort: Cohort, volumes: np.ndarray) -> None:
+    known = set(decoder.training_["fingerprints"].split())
+    seen = np.asarray(cohort.subjects)[[fingerprint(volume) in known for volume in volumes]]
+    if len(seen):
+        raise ValueError(
+            f"The model was trained on {len(seen)} of these scans, so they cannot test it. Leave "
+            f"out these people: {', '.join(map(str, dict.fromkeys(seen)))}."
+        )
+
+
+def _outcome(
+    scored: Cohort, judgement: Judgement, columns: np.ndarray, seed: int
+) -> tuple[np.ndarray, Outcome]:
+    """Return the true and the shuffled labellings, and the model's answers, which all share."""
+    labels, codes = encode_labels(np.asarray(scored.labels))
+    _, first_rows, people = np.unique(scored.subjects, return_index=True, return_inverse=True)
+    by_person = np.tile(codes[first_rows], (N_PERMUTATIONS, 1))
+    shuffles = np.random.default_rng(seed).permuted(by_person, axis=1)[:, people]
+    in_sorted_order = columns[[scored.classes.index(label) for label in labels.tolist()]]
+    scores = judgement.scores[judgement.flags == ""]
+    calls = np.argsort(in_sorted_order)[scores.argmax(axis=1)]  # ties fall as in ``assess``
+    scores, labellings = scores[:, in_sorted_order], np.vstack([codes, shuffles])
+    calls = np.broadcast_to(calls, labellings.shape)
+    return labellings, Outcome(calls, scores, softmax(scores, axis=1))
+
+
+def _with_flagged_rows(
+    predictions: pd.DataFrame, cohort: Cohort, is_scored: np.ndarray
+) -> pd.DataFrame:
+    """Return a row for every scan. Those that were flagged have no answer."""
+    if is_scored.all():
+        return predictions
+    table = predictions.astype({"predicted": object}).set_axis(np.flatnonzero(is_scored))
+    constant = {name: predictions[name][0] for name in ("view", "model", "split")}
+    known = {
+        "subject": cohort.subjects,
+        "image": list(cohort.table["image"]),
+        "label": cohort.labels,
+    }
+    return table.reindex(range(len(cohort))).assign(**constant, **known)
+
+
+def _by_site(scored: Cohort, answers: metrics.Answers, priors: np.ndarray) -> pd.DataFrame:
+    """Return each site's people and metrics. Those that need an absent class are NaN."""
+    if "site" not in scored.table:
+        return pd.DataFrame()
+    rows, sites = [], scored.table["site"].fillna("unknown").to_numpy()
+    for site in sorted(set(sites), key=str):
+        here = sites == site
+        counts = {
+            f"people_{name}": len(set(np.asarray(scored.subjects)[here & (answers.truth == place)]))
+            for place, name in enumerate(scored.classes)
+        }
+        # Someone who was scanned at two sites counts once at each.
+        weights = person_weights(np.asarray(scored.subjects)[here])
+        local = metrics.Answers(*(part[here] for part in answers))._replace(weights=weights)
+        rows.append({"site": site} | counts | metrics.summarise(local, priors))
+    return pd.DataFrame(rows)

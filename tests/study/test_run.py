@@ -70,7 +70,7 @@ def test_the_same_with_three_classes_adjustment_gaps_and_a_configured_classifier
         decoder = load_model(tmp_path / "model.fdnn")
         with warnings.catch_warnings(action="ignore"):  # of the scans that are cut off
             expected = softmax(decoder.decision_function(cohort[test]), axis=1)
-        rows = study.predictions.query("model == 'fdnn' and split == @split")
+        rows = study.predictions.query(f"model == 'fdnn' and split == {split}")
         columns = [f"probability_{name}" for name in decoder.classes_]
         np.testing.assert_allclose(rows[columns], expected, atol=1e-3)
 

@@ -40,8 +40,9 @@ def study_and_save(cohort: Cohort, folder: Path, views: Sequence[str], **setting
         with _cluster(scheduler):
             return run_study(cohort, views or None, cache_dir=cache, **options)
 
-    study = _run_and_save(run, cohort, folder, settings)
-    shutil.rmtree(cache, ignore_errors=True)
+    with exclusive(folder, wait=False):
+        study = _run_and_save(run, cohort, folder, settings)
+        shutil.rmtree(cache, ignore_errors=True)
     return study
 
 

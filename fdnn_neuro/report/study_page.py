@@ -30,6 +30,7 @@ def render_study(study: Mapping[str, Any]) -> Report:
     shown = _spread(max(sweeps.values(), key=len))
     validation, n_classes = page.validation, len(page.classes)
     priors = np.array(validation["priors"] if validation else [1 / n_classes] * n_classes)
+    tested = study["folds"][0].test if validation else slice(None)
     html = render(
         "study.html",
         headline=headline(study),
@@ -39,6 +40,7 @@ def render_study(study: Mapping[str, Any]) -> Report:
         validation=validation,
         priors=priors,
         no_skill=(1 - priors @ priors) / 2,
+        n_flagged=(study["check"]["scans"]["flags"].iloc[tested] != "").sum(),
         sites=study["sites"].to_dict("records"),
         unlabelled=study["flagged"].to_dict("records"),
         preprocessing=wording.preprocessing(run["settings"]),

@@ -26,8 +26,11 @@ def exclusive(folder: Path, wait: bool = True) -> Iterator[None]:
     try:
         is_new = not folder.exists()
         folder.mkdir(parents=True, exist_ok=True)
-    except ValueError as error:
-        raise ValueError(f"{str(folder)!r}: cannot be a folder ({error}). Use another.") from None
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise PermissionError(
+            f"{folder}: is not a folder that can be written ({cause}). Use another."
+        ) from None
     if folder.resolve() in _HELD.get():
         yield
         return

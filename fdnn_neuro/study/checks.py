@@ -129,10 +129,15 @@ def check_cohort(cohort: Cohort, *, progress: bool = True, **preprocessing: Any)
     return check_reading(cohort, scans, read_alike(scans, space, settings, progress))
 
 
-def enforce(check: CohortCheck) -> None:
-    """Before training, refuse a cohort with problems, and warn of its flagged scans."""
+def refuse_problems(check: CohortCheck) -> None:
+    """Refuse a cohort that has problems, keeping the check for a page that shows them."""
     if check.problems:
         raise RefusedCohortError(list_problems(check.problems), check)
+
+
+def enforce(check: CohortCheck) -> None:
+    """Before training, refuse a cohort with problems, and warn of its flagged scans."""
+    refuse_problems(check)
     if len(check.flagged):
         listed = "".join(f"\n  {s['subject']}: {s['flags']}" for _, s in check.flagged.iterrows())
         warnings.warn(f"These scans are flagged, and stay in the cohort:{listed}", stacklevel=4)

@@ -23,7 +23,7 @@ from ..pipeline.outcome import Outcome
 from ..pipeline.reading import read_new_scans
 from . import metrics
 from .atlas import load_atlas
-from .checks import check_reading, enforce
+from .checks import check_reading, refuse_problems
 from .evidence import describe_evidence
 from .folds import Fold, check_design
 from .provenance import describe_run
@@ -87,7 +87,7 @@ def run_validation(
     reading = read_new_scans(scans, pipeline.space, pipeline.steps["gaps"], progress)
     _refuse_training_scans(decoder, cohort, reading.volumes)
     check = check_reading(cohort, scans, reading, is_for_model=True)
-    enforce(check)
+    refuse_problems(check)
 
     volumes = Volumes(reading.volumes, pipeline.space, cohort.table)
     ((features,),) = volumes.cut_in_waves([pipeline.view])

@@ -12,7 +12,7 @@ from fdnn_neuro import FDNNDecoder, fit_model, load_model, load_study, run_study
 from fdnn_neuro.cli import main
 from fdnn_neuro.datasets import make_pet_cohort
 
-pytestmark = pytest.mark.filterwarnings("ignore:These scans are flagged")
+
 
 
 def invoke(*arguments):

@@ -30,11 +30,15 @@ study.recalls.query("model == 'fdnn'").round(2)
 
 # %%
 # Each class has its own pattern, against the other two.
-plotting.plot_class_patterns(study.maps, study.classes, "volume", ["x=0", "y=-58", "z=34"])
+plotting.plot_class_patterns(
+    study.maps, study.classes, "volume", ["x=0", "y=-58", "z=34"]
+)
 
 # %%
 # A model of the three sites now meets the fourth. Nothing is refitted.
 model = fit_model(known, progress=False)
 validation = run_validation(model, new, progress=False)
 print(validation)
-plotting.plot_roc(validation.predictions, validation.classes, "volume", synthetic=True)
+plotting.plot_roc(
+    validation.predictions, validation.classes, "volume", synthetic=True
+)

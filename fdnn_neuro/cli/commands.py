@@ -154,17 +154,9 @@ def validate(model: Path, out: Path, **options: Any) -> None:
     The cohort's classes stand for the model's, in order. By default they are the model's own, if
     the table has those.
     """
-    from ..cohort.labels import UnknownLabelError
-    from ..decoder import load_model
-    from .workflows import validate_and_save
+    from .workflows import load_for_model, validate_and_save
 
-    decoder, given = load_model(model), dict(options)
-    names = decoder.ordered_classes_ or decoder.classes_.tolist()
-    pools = decoder.training_["pools"]
-    try:
-        cohort = _load(options, {name: pools[str(name)] for name in names} if pools else names)
-    except UnknownLabelError:
-        cohort = _load(options := given)
+    cohort = _announced(load_for_model(model, _table_options(options)))
     click.echo(f"{validate_and_save(model, cohort, out, **options)}\nReport: {out / 'report.html'}")
 
 
@@ -183,14 +175,18 @@ def predict(model: Path, images: tuple[str, ...], average_frames: bool, out: Pat
     click.echo(f"Table and pages: {out}")
 
 
-def _load(options: dict[str, Any], usual_classes: Any = None) -> "Cohort":
-    """Load the cohort, taking the options that concern the table out of ``options``."""
+def _load(options: dict[str, Any]) -> "Cohort":
     from ..cohort import load_cohort
 
+    return _announced(load_cohort(**_table_options(options)))
+
+
+def _table_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Take the parameters of ``load_cohort`` out of a command's options, and return them."""
     if (pools := options.pop("pools")) and options["classes"]:
         raise click.UsageError("Give --class for each class, or --classes for two, and not both.")
-    options["classes"] = pools or options["classes"] or usual_classes
-    return _announced(load_cohort(**{name: options.pop(name) for name in _TABLE_OPTIONS.split()}))
+    options["classes"] = pools or options["classes"]
+    return {name: options.pop(name) for name in _TABLE_OPTIONS.split()}
 
 
 def _announced(cohort: "Cohort") -> "Cohort":

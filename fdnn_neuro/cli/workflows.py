@@ -10,7 +10,9 @@ from typing import Any
 import click
 from joblib import parallel_config
 
-from ..cohort import Cohort
+from ..cohort import Cohort, load_cohort
+from ..cohort.columns import label_key
+from ..cohort.labels import UnknownLabelError
 from ..decoder import FDNNDecoder, load_model
 from ..imaging.keeping import cache_folder
 from ..report.document import check_replaceable
@@ -44,6 +46,36 @@ def study_and_save(cohort: Cohort, folder: Path, views: Sequence[str], **setting
         study = _run_and_save(run, cohort, folder, settings)
         shutil.rmtree(cache, ignore_errors=True)
     return study
+
+
+def load_for_model(model: Path, options: dict[str, Any]) -> Cohort:
+    """Load a cohort to test a model on. Unless classes are given, they are the model's own.
+
+    A class is found by the labels that it pooled, or else by its name. A table of other labels
+    stands for the model's classes only if it has exactly as many.
+    """
+    decoder = load_model(model)
+    load = partial(load_cohort, **options)
+    if options["classes"]:
+        return load()
+    pooled = decoder.training_["pools"] or {}
+    names = decoder.ordered_classes_ or decoder.classes_.tolist()
+    pools = {name: pooled.get(str(name), [name]) for name in names}
+    try:
+        return load(classes=pools if pooled else names)
+    except UnknownLabelError as error:
+        found = {
+            name: [own for own in labels if label_key(own) in error.present]
+            or [name] * (label_key(name) in error.present)
+            for name, labels in pools.items()
+        }
+        if all(found.values()):
+            return load(classes=found)
+        if len(error.present) == len(pools):
+            return load()
+        raise ValueError(
+            f"{error} Say which stand for the model's {', '.join(map(str, pools))} with --class."
+        ) from None
 
 
 def validate_and_save(model: Path, cohort: Cohort, folder: Path, **settings: Any) -> Study:
@@ -125,4 +157,6 @@ def fit_and_save(
         f"{estimate(accuracy, 'auc')}. Splits: {accuracy['cv']}."
         f"{' The scans are synthetic.' * decoder.training_['synthetic']}\n"
         f"Prior probability of {positive}: {prior or 1 / len(cohort.classes):.3g}."
+        + "\nSince it adjusts, use it with validate or in Python; predict gives no covariates."
+        * bool(decoder.adjust)
     ).replace("–", "-")  # Windows cannot print a dash into a file

@@ -118,6 +118,21 @@ def summarise(cohort: Cohort) -> str:
     return "\n".join(lines)
 
 
+def as_cohort(given: object) -> Cohort | None:
+    """Return a cohort, or None if none was given. scikit-learn splits one into a list of them."""
+    if isinstance(given, Cohort):
+        return given
+    if not (isinstance(given, list) and given and all(isinstance(own, Cohort) for own in given)):
+        return None
+    return Cohort(
+        imgs=[image for part in given for image in part.imgs],
+        labels=np.concatenate([part.labels for part in given]),
+        subjects=np.concatenate([part.subjects for part in given]),
+        classes=(),  # each part knows only its own, so their order is lost
+        table=pd.concat([part.table for part in given], ignore_index=True),
+    )
+
+
 def require_cohort(cohort: object) -> None:
     """Refuse images or a table where a cohort belongs."""
     if not isinstance(cohort, Cohort):

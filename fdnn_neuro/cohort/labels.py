@@ -23,7 +23,11 @@ _MOST_NUMBERED_CLASSES = 5
 
 
 class UnknownLabelError(ValueError):
-    """No row has a label that was asked for."""
+    """No row has a label that was asked for. ``present`` holds the keys of those that rows have."""
+
+    def __init__(self, message: str, present: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.present = present
 
 
 def as_pools(classes: Classes) -> Pools:
@@ -38,7 +42,9 @@ def as_pools(classes: Classes) -> Pools:
             f"classes needs at least two different labels, the healthiest first, and no label in "
             f"two classes, not {classes!r}."
         )
-    return dict(pools)
+    # scikit-learn takes fractions for measurements, so classes such as a CDR of 0.5 become text.
+    has_fractions = any(isinstance(name, float) and not name.is_integer() for name, _ in pools)
+    return {str(name) if has_fractions else name: labels for name, labels in pools}
 
 
 def choose_classes(cells: pd.Series, pools: Pools | None, column: str) -> Pools:
@@ -58,7 +64,9 @@ def choose_classes(cells: pd.Series, pools: Pools | None, column: str) -> Pools:
     distinct = {label_key(label) for label in classes}
     unknown = [repr(label) for label in classes if label_key(label) not in counts]
     if unknown:
-        raise UnknownLabelError(f"No row has the label {' or '.join(unknown)}. {holds}")
+        raise UnknownLabelError(
+            f"No row has the label {' or '.join(unknown)}. {holds}", list(counts.index)
+        )
     refuse(
         [
             f"The label {cells[keys == key].iloc[0]!r} in {_name_rows(cells.index[keys == key])} "

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias, cast
 
 import nibabel as nib
 import numpy as np
@@ -19,6 +19,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from ..classifiers.base import Priors, check_priors, encode_labels
 from ..classifiers.fdnn import N_COMPONENTS, FDNNClassifier, as_fitted, configure
 from ..cohort import Cohort
+from ..cohort.container import as_cohort
 from ..cohort.diagnoses import order_classes
 from ..cores import using_cores
 from ..imaging.problems import refuse
@@ -76,6 +77,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         The same with the healthiest first, if that order is known.
     accuracy_ : dict or None
         From :func:`fit_model`: each metric of ``Study.scores`` with its interval, and the ``cv``.
+        It assumes equally common classes, whatever the ``priors``.
     pipeline_ : Pipeline
         The fitted steps.
     masker_, classifier_ : PETMasker, FDNNClassifier
@@ -163,8 +165,8 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         -------
         self
         """
-        imgs, table = _unpack(X, covariates)
-        cohort = X if isinstance(X, Cohort) else None
+        cohort = as_cohort(X)
+        imgs, table = _unpack(cohort or X, covariates)
         if y is None and cohort is None:
             raise ValueError("fit needs the labels y, unless X is a Cohort.")
         labels = np.ravel(cohort.labels if cohort and y is None else np.asarray(y))
@@ -193,11 +195,13 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
     def ordered_classes_(self) -> tuple | None:
         """The labels with the healthiest first, or None if that order is not known."""
         names = self.classes_.tolist()
-        if len(names) == 2 and self.positive is not None:
-            return names[1 - names.index(self.positive)], self.positive
         if self.training_["order"]:
             return tuple(self.training_["order"])
-        return order_classes(names) if self.classes_.dtype.kind in "OU" else tuple(names)
+        if order := order_classes(names) if self.classes_.dtype.kind in "OU" else None:
+            return order
+        if len(names) == 2 and self.positive is not None:
+            return names[1 - names.index(self.positive)], self.positive
+        return None if self.classes_.dtype.kind in "OU" else tuple(names)
 
     @property
     def priors_(self) -> np.ndarray:
@@ -258,7 +262,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         img : path or image
             The scan.
         covariates : dict, optional
-            Its values, such as ``{"age": [71]}``, for a model that adjusts.
+            Its values, such as ``{"age": 71}``, for a model that adjusts.
 
         Returns
         -------
@@ -378,10 +382,10 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
     def _reported_classes(self, predicted: np.ndarray) -> np.ndarray:
         """Return the class whose probability is reported for each prediction, as its number."""
         names, order = self.classes_.tolist(), self.ordered_classes_
-        has_positive = len(names) == 2 and order is not None
-        return (
-            np.full_like(predicted, names.index(order[1])) if order and has_positive else predicted
-        )
+        positive = order[-1] if order and self.positive is None else self.positive
+        if len(names) > 2 or positive is None:
+            return predicted
+        return np.full_like(predicted, names.index(positive))
 
     def _tabulate(self, scans: list[Scan], judgement: Judgement) -> pd.DataFrame:
         predicted, is_trusted = judgement.scores.argmax(axis=1), judgement.flags == ""
@@ -400,9 +404,12 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
 
 def _unpack(X: Images | Cohort, covariates: Covariates) -> tuple[Images, pd.DataFrame]:
     """Return the images and their covariates, which a cohort has unless others are given."""
-    if isinstance(X, Cohort):
-        return X.imgs, X.table if covariates is None else pd.DataFrame(covariates)
-    return X, pd.DataFrame(covariates)
+    cohort = as_cohort(X)
+    if covariates is None:
+        table = pd.DataFrame() if cohort is None else cohort.table
+    else:
+        table = pd.DataFrame({name: np.ravel(cells) for name, cells in covariates.items()})
+    return cast(Images, X) if cohort is None else cohort.imgs, table
 
 
 def load_model(path: str | os.PathLike) -> FDNNDecoder:

@@ -45,11 +45,12 @@ def judge(
     outputs = pipeline.transform(features)
     codes, flags = outputs["screen"].flags, []
     assert codes is not None
-    for scan, alignment, code in zip(scans, reading.alignments, codes, strict=True):
+    doubts = pipeline.steps["adjustment"].doubts(features.volumes.covariates, len(scans))
+    for scan, alignment, code, doubt in zip(scans, reading.alignments, codes, doubts, strict=True):
         tracer = scan.acquisition.tracer
         if tracer and tracers and tracer not in tracers:
             flags.append(f"its tracer is {tracer}, and the model's is {' or '.join(tracers)}")
         else:
-            flags.append(_REASONS[code or UNLIKE * (alignment.fault == TOLERATED_FAULT)])
+            flags.append(_REASONS[code or UNLIKE * (alignment.fault == TOLERATED_FAULT)] or doubt)
     scores = outputs["networks"].values + np.log(priors / priors.max())
     return Judgement(outputs["adjustment"].values, scores, np.array(flags))

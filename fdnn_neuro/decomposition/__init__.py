@@ -1,7 +1,8 @@
 """Functional principal component analysis of curves, images and volumes on regular grids."""
 
-from .estimators import FPCA, SharedFPCA, TensorFPCA, fpca_state, restore_fpca
+from .estimators import FPCA, TensorFPCA
 from .fourier import fourier_scores
+from .steps import SharedFPCA, fpca_state, restore_fpca
 from .svd import centred_gram
 
 __all__ = [

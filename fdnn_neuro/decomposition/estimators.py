@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import prod
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +13,8 @@ from sklearn.utils import Tags, check_array, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from ..cores import using_cores
-from .svd import SOLVERS, PrincipalAxes, principal_axes
-from .tensor import AxisMoments, axis_factors, most_components, multiply_axes, resolve_ranks
+from .svd import SOLVERS, principal_axes
+from .tensor import AxisMoments, axis_factors, multiply_axes, resolve_ranks
 from .validation import FLOATS, validate_on_grid, validate_training
 
 _FirstStage = tuple[list[np.ndarray], np.ndarray | None, float | None]
@@ -89,7 +89,7 @@ class FPCA(TransformerMixin, BaseEstimator):
         images = validate_training(self, X)
         if self.svd_solver not in SOLVERS:
             raise ValueError(f"svd_solver must be one of {SOLVERS}, not {self.svd_solver!r}.")
-        _check_grid(images, self.smoothing)
+        check_grid(images, self.smoothing)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         scores, _ = self._fit_rows(self._smooth(images), np.arange(len(images)), seed)
         return scores
@@ -246,55 +246,8 @@ class TensorFPCA(FPCA):
         return factors, mean, np.trace(scatters[0]) / (len(rows) - 1)
 
 
-class SharedFPCA:
-    """Fits a :class:`TensorFPCA` on any rows of one set of checked images.
-
-    With ``keep``, the work on each image is done once for all fits.
-    """
-
-    def __init__(self, images: np.ndarray, smoothing: float, keep: bool) -> None:
-        _check_grid(images, smoothing)
-        self._smoothing, self._images = smoothing, TensorFPCA(smoothing=smoothing)._smooth(images)
-        self._moments = AxisMoments(self._images, keep) if images.ndim > 2 else None
-
-    @using_cores()
-    def fit(self, rows: np.ndarray, n_components: int, seed: int) -> tuple[TensorFPCA, np.ndarray]:
-        """Return the FPCA of ``rows``, of as many components as they allow, and all scores."""
-        grid = self._images.shape[1:]
-        count = min(n_components, most_components((len(rows), *grid)))
-        fpca = TensorFPCA(count, smoothing=self._smoothing).set_output(transform="default")
-        _, cores = fpca._fit_rows(self._images, rows, seed, self._moments)
-        fpca.n_features_in_ = grid[0]
-        return fpca, fpca._project(cores)
-
-
-def _check_grid(images: np.ndarray, smoothing: float) -> None:
+def check_grid(images: np.ndarray, smoothing: float) -> None:
+    """Refuse a grid of over three axes, or a smoothing that is wider than the grid."""
     if images.ndim > 4:
         raise ValueError(f"Expected a grid of one to three axes, got {images.shape[1:]}.")
     check_scalar(smoothing, "smoothing", Real, min_val=0, max_val=max(images.shape[1:]))
-
-
-def fpca_state(fpca: TensorFPCA) -> dict[str, Any]:
-    """Return what a fitted FPCA without smoothing has learned, as arrays."""
-    return {
-        "mean": fpca.mean_,
-        "factors": fpca.factors_,
-        "core_mean": fpca.basis_.mean,
-        "core_axes": fpca.basis_.axes,
-        "explained_variance": fpca.explained_variance_,
-        "explained_variance_ratio": fpca.explained_variance_ratio_,
-    }
-
-
-def restore_fpca(state: dict[str, Any]) -> TensorFPCA:
-    """Make the FPCA that gave ``state``."""
-    count = len(state["core_axes"])
-    fpca = TensorFPCA(count).set_output(transform="default")
-    fpca.mean_, fpca.factors_, fpca.n_components_ = state["mean"], state["factors"], count
-    fpca.basis_ = PrincipalAxes(
-        state["core_mean"], state["core_axes"], np.empty((0, count)), np.nan
-    )
-    fpca.explained_variance_ = state["explained_variance"]
-    fpca.explained_variance_ratio_ = state["explained_variance_ratio"]
-    fpca.n_features_in_ = len(state["mean"])
-    return fpca

@@ -10,6 +10,9 @@ from .covariates import Coding, design_matrix, fit_codings
 from .data import Features, Training
 from .step import Method, Step
 
+# A straight line is not trusted beyond this many standard deviations from the training mean.
+_MOST_DEVIATIONS = 6
+
 
 @dataclass(frozen=True, eq=False)
 class Adjuster(Step):
@@ -51,11 +54,7 @@ class Adjuster(Step):
     def check_applicable(self, covariates: pd.DataFrame, n_scans: int) -> None:
         """Refuse new scans whose covariates are not given, or are of an unknown category."""
         for name, levels, _, _ in self.codings:
-            if (
-                name not in covariates
-                or len(covariates) != n_scans
-                or covariates[name].isna().all()
-            ):
+            if name not in covariates or len(covariates) != n_scans:
                 raise ValueError(
                     f"This model adjusts for {name}, so it needs that for each scan. Use validate "
                     "on a table that has it, or in Python give a Cohort or covariates."
@@ -66,6 +65,17 @@ class Adjuster(Step):
                     f"This model adjusts for {name}, and has never seen {', '.join(unknown)}. It "
                     f"knows {', '.join(levels)}. Leave those scans out, or fit without adjusting."
                 )
+
+    def doubts(self, covariates: pd.DataFrame, n_scans: int) -> np.ndarray:
+        """Return why each new scan cannot be adjusted as the training scans were, or ""."""
+        reasons = np.full(n_scans, "", object)
+        for coding in self.codings:
+            cells = covariates[coding.name]
+            if coding.levels is None:
+                is_far = np.abs(coding.columns(cells)[:, 0]) > _MOST_DEVIATIONS
+                reasons[is_far] = f"its {coding.name} is far from those of the training scans"
+            reasons[cells.isna().to_numpy()] = f"its {coding.name} is not known"
+        return reasons
 
     def state(self) -> dict[str, Any]:
         """Return the codings and the slopes."""

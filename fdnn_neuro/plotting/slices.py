@@ -8,6 +8,7 @@ import nibabel as nib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from ..imaging.geometry import Grid
 from ..imaging.scans import open_scan
@@ -87,8 +88,8 @@ def draw_layers(
             length = first.y1 - last.y0 - 0.4 / height
             box = 1 - 0.85 / width, last.y0 + 0.25 / height, 0.09 / width, length
         bar, direction = figure.add_axes(box), "horizontal" if in_a_row else "vertical"
-        figure.colorbar(sharing[0].images[0], bar, orientation=direction, label=unit)
-        bar.locator_params(nbins=3)
+        ticks = MaxNLocator(3, steps=[1, 2, 5, 10])  # longer numbers would overprint
+        figure.colorbar(sharing[0].images[0], bar, orientation=direction, label=unit, ticks=ticks)
     return figure
 
 

@@ -21,18 +21,19 @@ def headline(study: Mapping[str, Any]) -> list[str]:
         f"{study['predictions']['subject'].nunique()} people, FDNN told "
         f"{_task(settings['classes'])} "
     )
+    how = "held-out" if settings["n_splits"] == 1 else "cross-validated"
     if view := main_view(scores):
         main = by_model["fdnn"].loc[view]
         place = describe_view(view, main["position_mm"])
         sentences = [
-            f"{task}on {place} with a cross-validated balanced accuracy of {_with_test(main)}, "
+            f"{task}on {place} with a {how} balanced accuracy of {_with_test(main)}, "
             f"against {accuracy['linear'][view]:.2f} for a tuned linear model.",
             *_beside_chance(main, len(settings["classes"])),
         ]
     else:
         own, other = accuracy["fdnn"], accuracy["linear"]
         sentences = [
-            f"{task}on {len(own)} slices with cross-validated balanced accuracies of "
+            f"{task}on {len(own)} slices with {how} balanced accuracies of "
             f"{own.min():.2f} to {own.max():.2f}, against {other.min():.2f} to {other.max():.2f} "
             "for a tuned linear model."
         ]
@@ -78,7 +79,7 @@ def _validation_headline(study: Mapping[str, Any]) -> list[str]:
     n_people = scans["subject"][scans["predicted"].notna()].nunique()
     is_renamed = list(map(str, model["classes"])) != list(map(str, settings["classes"]))
     sentences = [
-        f"{'In synthetic scans of' if study['check']['is_synthetic'] else 'In'} {n_people} new "
+        f"{'In synthetic scans of' if study['check']['is_synthetic'] else 'In'} {n_people} "
         f"people, the saved model told {_task(settings['classes'])} on "
         f"{describe_view(row['view'], row['position_mm'])} with a balanced accuracy of "
         f"{_with_test(row)}.",
@@ -96,8 +97,14 @@ def _validation_headline(study: Mapping[str, Any]) -> list[str]:
         sentences.append(f"It was trained to tell {_task(model['classes'])}.")
     if model["accuracy"]:
         sentences.append(
-            f"In its own cohort it reached {estimate(model['accuracy'], 'balanced_accuracy')}."
+            f"In its own cohort it reached {estimate(model['accuracy'], 'balanced_accuracy')}"
+            f"{', but under equal priors' * (len(set(model['priors'])) > 1)}."
         )
+    checked = "None of these scans is one that it was trained on, but it"
+    sentences.append(
+        f"{checked if model['knows_its_scans'] else 'It'} holds no names, so the test is fair only "
+        "if none of these people was in its training set."
+    )
     return sentences
 
 

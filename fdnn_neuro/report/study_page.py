@@ -49,7 +49,7 @@ def render_study(study: Mapping[str, Any]) -> Report:
         sweeps=[page.sweep(axis, names) for axis, names in sweeps.items() if names],
         solids=[page.solid(name) for name in solids],
         means=page.means(shown) if len(shown) > 1 else None,
-        boxes=None if validation else page.boxes(shown + solids),
+        boxes=None if run["settings"]["n_splits"] == 1 else page.boxes(shown + solids),
         errors=page.errors(main) if main else None,
         is_mni=run["settings"]["mask"] == "mni",
         **check_context(study["check"]),

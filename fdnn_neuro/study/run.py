@@ -34,7 +34,7 @@ from .folds import as_seed, check_design, make_folds, permute_labels
 from .models import choose_baselines, resolve_models
 from .provenance import describe_run
 from .results import Study
-from .scoring import VARIANCE_INFLATION, Scorer
+from .scoring import Scorer
 
 DEFAULT_PERMUTATIONS = 99
 MAX_PERMUTATIONS = 100_000
@@ -122,12 +122,16 @@ def run_study(
     ['fdnn', 'linear', 'covariates']
     """
     check_design(cohort)
+    if unknown := preprocessing.keys() - vars(Preprocessing()):
+        raise TypeError(
+            f"run_study has no parameter {min(unknown)!r}. FDNN's own go in classifier."
+        )
     settings, seed = Preprocessing(**preprocessing), as_seed(random_state)
     views = list(views) if isinstance(views, Iterator) else views
-    classifier = configure(classifier, selection=selection, device=device, random_state=seed)
-    if classifier.priors is not None:
+    configured = configure(classifier, selection=selection, device=device, random_state=seed)
+    if configured.priors is not None:
         raise ValueError("A study weighs its classes equally, so its classifier takes no priors.")
-    method = Method(make_recipe(classifier.get_params()), choose_covariates(cohort.table, adjust))
+    method = Method(make_recipe(configured.get_params()), choose_covariates(cohort.table, adjust))
     training_device(method.recipe.device)  # refuses a GPU that is not there
     cache = None if cache_dir is None else Path(cache_dir)
     allocator = Allocator(memory_budget, cache)
@@ -160,7 +164,8 @@ def run_study(
         "n_splits": len(folds),
         "n_permutations": n_permutations,
         "tested_views": [view.name for view in tested if n_permutations],
-        "variance_inflation": VARIANCE_INFLATION,
+        "variance_inflation": scorer.inflation,
+        "classifier": " ".join(repr(configured).split()) if classifier is not None else None,
         "covariates": list(covariates),
         "adjust": list(method.adjust),
         "models": {name: " ".join(repr(model).split()) for name, model in added.items()},

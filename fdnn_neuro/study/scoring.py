@@ -19,6 +19,7 @@ from .metrics import Answers
 
 # Folds share training people, so a cross-validated estimate varies more than one from as many
 # independent tests. Intervals are computed as if there were this many times fewer people.
+# A single split tests one model on independent people, and needs no such allowance.
 VARIANCE_INFLATION = 1.5
 
 
@@ -32,8 +33,6 @@ class Scorer:
     cohort : Cohort
     labellings : ndarray of shape (1 + n_permutations, n)
     folds : list of Fold
-    inflation : float
-        How many times fewer people the intervals assume.
     priors : ndarray, optional
         The share of each of the cohort's classes that the probabilities assume; by default equal.
     """
@@ -43,13 +42,13 @@ class Scorer:
         cohort: Cohort,
         labellings: np.ndarray,
         folds: list[Fold],
-        inflation: float = VARIANCE_INFLATION,
         priors: np.ndarray | None = None,
     ) -> None:
         labels, subjects = np.asarray(cohort.labels), np.asarray(cohort.subjects)
         self.rows = np.concatenate([fold.test for fold in folds])
         self.splits = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
-        self.weights = person_weights(subjects[self.rows]) / inflation
+        self.inflation = VARIANCE_INFLATION if len(folds) > 1 else 1
+        self.weights = person_weights(subjects[self.rows]) / self.inflation
         self._priors = priors
         self._codes = np.searchsorted(np.unique(labels), cohort.classes)
         self._classes, self._places = np.unique(labels)[self._codes], np.argsort(self._codes)

@@ -1,11 +1,13 @@
 """Test a saved model on a labelled cohort that it never saw. Nothing is refitted."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
+from sklearn.utils.validation import check_is_fitted
 
 from ..classifiers.base import encode_labels
 from ..classifiers.recipe import make_recipe
@@ -57,7 +59,7 @@ def run_validation(
         A fitted model, or its file.
     cohort : Cohort
         As many classes as the model has. They stand for the model's in order, healthiest first,
-        unless they have the same names. A scan that the model was trained on is refused.
+        unless they have the same names. A scan that the model knows from training is refused.
     atlas, n_jobs, progress
         As in :func:`run_study`.
     average_frames : bool, default=False
@@ -80,10 +82,14 @@ def run_validation(
     """
     check_design(cohort, 1)
     decoder = model if isinstance(model, FDNNDecoder) else load_model(model)
+    check_is_fitted(decoder)
     stand_ins, pipeline = _match_classes(decoder, cohort), decoder.pipeline_
     pipeline.steps["adjustment"].check_applicable(cohort.table, len(cohort))
     regions = None if atlas is None else load_atlas(atlas, pipeline.space.grid)
-    scans = open_scans(cohort.imgs, average_frames or decoder.average_frames, progress)
+    settings = replace(
+        Preprocessing.of(decoder), average_frames=average_frames or decoder.average_frames
+    )
+    scans = open_scans(cohort.imgs, settings.average_frames, progress)
     reading = read_new_scans(scans, pipeline.space, pipeline.steps["gaps"], progress)
     _refuse_training_scans(decoder, cohort, reading.volumes)
     check = check_reading(cohort, scans, reading, is_for_model=True)
@@ -108,34 +114,16 @@ def run_validation(
     columns = np.searchsorted(decoder.classes_, stand_ins)
     labellings, outcome = _outcome(scored, judgement, columns, random_state)
     whole = Fold(np.arange(0), np.arange(len(scored)))
-    scorer = Scorer(scored, labellings, [whole], inflation=1, priors=priors[columns])
+    scorer = Scorer(scored, labellings, [whole], priors=priors[columns])
     answers, tables = scorer.answers([outcome]), scorer.tables({pipeline.view: {"fdnn": [outcome]}})
     tables["predictions"] = _with_flagged_rows(tables["predictions"], cohort, is_scored)
     groups = pd.factorize(np.asarray(scored.subjects))[0] % _N_GROUPS
     evidence = describe_evidence(
         scored, volumes, {pipeline.view: answers}, scorer.rows, groups, regions, check.is_synthetic
     )
-    design = {
-        "views": [pipeline.view.name],
-        "cv": None,
-        "n_splits": 1,
-        "n_permutations": N_PERMUTATIONS,
-        "tested_views": [pipeline.view.name],
-        "variance_inflation": 1,
-        "covariates": [],
-        "adjust": [coding.name for coding in pipeline.steps["adjustment"].codings],
-        "models": {},
-        "average_frames": bool(average_frames or decoder.average_frames),
-        "validation": {
-            "classes": decoder.classes_[columns].tolist(),
-            "people": np.array(decoder.training_["people"])[columns].tolist(),
-            "priors": priors[columns].tolist(),
-            "accuracy": decoder.accuracy_,
-        },
-    }
+    design = _describe_design(decoder, columns)
     recipe = make_recipe(decoder.classifier_.get_params())
     files = [] if isinstance(model, FDNNDecoder) else [model]
-    settings = Preprocessing.of(decoder)
     run = describe_run(
         cohort, scans, pipeline.space, settings, recipe, random_state, design, regions, files
     )
@@ -149,6 +137,29 @@ def run_validation(
         check=check,
         run=run | {"synthetic": run["synthetic"] or decoder.training_["synthetic"]},
     )
+
+
+def _describe_design(decoder: FDNNDecoder, columns: np.ndarray) -> dict[str, Any]:
+    """Return the settings of ``run.json`` that are a validation's own."""
+    pipeline, view = decoder.pipeline_, decoder.pipeline_.view.name
+    return {
+        "views": [view],
+        "cv": None,
+        "n_splits": 1,
+        "n_permutations": N_PERMUTATIONS,
+        "tested_views": [view],
+        "variance_inflation": 1,
+        "covariates": [],
+        "adjust": [coding.name for coding in pipeline.steps["adjustment"].codings],
+        "models": {},
+        "validation": {
+            "classes": decoder.classes_[columns].tolist(),
+            "people": np.array(decoder.training_["people"])[columns].tolist(),
+            "priors": decoder.priors_[columns].tolist(),
+            "accuracy": decoder.accuracy_,
+            "knows_its_scans": bool(decoder.training_["fingerprints"]),
+        },
+    }
 
 
 def _match_classes(decoder: FDNNDecoder, cohort: Cohort) -> list[Any]:

@@ -86,6 +86,13 @@ def test_three_classes_without_a_difference_are_at_chance():
     assert np.abs(np.mean(accuracies, axis=0) - 1 / 3).max() < 0.1
 
 
+def test_fractions_such_as_cdr_can_be_classes(three_classes):
+    ratings = three_classes.table["label"].map({"CN": 0, "MCI": 0.5, "AD": 1})
+    table = three_classes.table.assign(image=three_classes.imgs, label=ratings)
+    study = run_study(load_cohort(table, classes=(0, 0.5, 1)), "z=30", cv=2, **QUIET)
+    assert study.classes == ("0", "0.5", "1")
+
+
 def test_a_rule_for_two_classes_is_refused_early(three_classes):
     with pytest.raises(ValueError, match="'rho0-bf' takes only two classes"):
         run_study(three_classes, models="rho0-bf")

@@ -7,12 +7,11 @@ import pytest
 from click.testing import CliRunner
 from scipy.stats import binomtest
 from sklearn.metrics import balanced_accuracy_score
+from sklearn.model_selection import cross_val_score
 
 from fdnn_neuro import FDNNDecoder, fit_model, load_model, load_study, run_study, run_validation
 from fdnn_neuro.cli import main
 from fdnn_neuro.datasets import make_pet_cohort
-
-
 
 
 def invoke(*arguments):
@@ -84,6 +83,30 @@ def test_what_would_be_no_test_is_refused(model, old, new, three_classes):
         run_validation(unordered, new)
 
 
+def test_an_unknown_or_absurd_age_gets_no_label(old, new):
+    decoder = FDNNDecoder(view="z=30", adjust="age").fit(old)
+    ages = np.r_[np.nan, 750, new.table["age"][2:]]
+    flagged = run_validation(decoder, replace(new, table=new.table.assign(age=ages))).flagged
+    assert flagged["flag"].str[:14].tolist() == ["its age is not", "its age is far"]
+    assert decoder.assess(new.imgs[2], new.table.iloc[2]).equals(decoder.assess(new[2]))
+    scores = cross_val_score(decoder, old, old.labels, cv=2, error_score="raise")
+    assert scores.mean() > 0.6
+
+
+def test_the_reported_class_does_not_turn_the_order_of_health(old, new):
+    renamed = replace(new, labels=np.where(new.labels == "AD", "p", "s"), classes=("s", "p"))
+    study = run_validation(FDNNDecoder(positive="EMCI").fit(old), renamed)
+    assert study.scores["auc"][0] > 0.7
+
+
+def test_a_single_split_is_no_cross_validation(old):
+    study = run_study(old, "z=30", cv=[(np.arange(24), np.arange(24, 36))], progress=False)
+    page, rows = str(study.generate_report()), study.predictions.query("model == 'fdnn'")
+    assert "held-out balanced accuracy" in page and "divided by 1.5" not in page
+    expected = binomtest(sum(rows["label"] != rows["predicted"]), 12).proportion_ci(method="wilson")
+    assert tuple(study.scores.loc[0, ["error_low", "error_high"]]) == pytest.approx(expected)
+
+
 def test_three_classes_on_one_slice_with_adjustment_and_repeat_scans(three_classes):
     decoder = FDNNDecoder(view="z=30", adjust="age").fit(three_classes[:80])
     new = three_classes[80:]
@@ -98,6 +121,7 @@ def test_three_classes_on_one_slice_with_adjustment_and_repeat_scans(three_class
 
 def test_a_model_of_format_1_is_validated(new):
     study = run_validation(Path(__file__).parents[1] / "data" / "model_v1.fdnn", new)
+    assert "None of these scans" not in str(study)
     assert study.scores["auc"][0] > 0.6 and study.run["inputs"][-1]["name"].endswith("v1.fdnn")
 
 
@@ -142,5 +166,9 @@ def test_pools_on_the_command_line_are_remembered_by_the_model(three_classes, tm
     assert (
         "adjusts for age" in invoke("predict", model, tmp_path / "0.nii", "--out", tmp_path).stderr
     )
+    table[70:].replace("LMCI", "MCI").to_csv(new)  # one of the pooled labels is absent
+    assert "CN, mid and AD apart" in invoke("validate", model, new, "--out", tmp_path / "v").stdout
+    table[70:].replace({"LMCI": "EMCI", "MCI": "PD"}).to_csv(new)
+    assert "Say which stand for" in invoke("validate", model, new, "--out", tmp_path / "v").stderr
     assert "for two classes" in invoke("fit", old, *pools, "--prior", 0.1, "--out", model).stderr
     assert "not both" in invoke("check", old, *pools[:4], "--classes", "CN", "AD").stderr

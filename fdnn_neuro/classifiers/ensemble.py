@@ -75,7 +75,7 @@ def fit_pairs(problems: Sequence[Problem], recipe: Recipe) -> list[list[Ensemble
     """Train an ensemble for each pair of classes in each problem, all in shared batches."""
     pairs = [problem.pairs() for problem in problems]
     ensembles = iter(_fit_ensembles(list(chain.from_iterable(pairs)), recipe))
-    return [list(islice(ensembles, len(own))) for own in pairs]
+    return [list(islice(ensembles, len(problem_pairs))) for problem_pairs in pairs]
 
 
 @one_torch_thread()
@@ -87,7 +87,7 @@ def log_likelihoods(ensembles: list[Ensemble], inputs: np.ndarray) -> np.ndarray
 def inner_loss(ensembles: list[Ensemble], problem: Problem) -> float:
     """Return the held-out loss within the training set, averaged over the pairs of classes."""
     pairs = zip(ensembles, problem.pairs(), strict=True)
-    return float(np.mean([held_out_loss(own.held_out, p.codes, p.people) for own, p in pairs]))
+    return float(np.mean([held_out_loss(fit.held_out, p.codes, p.people) for fit, p in pairs]))
 
 
 def _fit_ensembles(problems: Sequence[Problem], recipe: Recipe) -> list[Ensemble]:
@@ -116,14 +116,14 @@ def _train(tasks: list[_Task], recipe: Recipe) -> list[list[Member]]:
         every = np.tile(available, (len(families) * len(recipe.whitenings), 1))
         rows, signed_weights, n_people = _draw_rows(problem, every, recipe.seed)
         for number, family in enumerate(families):
-            own = range(number * len(whitenings), (number + 1) * len(whitenings))
+            networks = range(number * len(whitenings), (number + 1) * len(whitenings))
             architecture = family.architecture(problem.inputs.shape[1])
             factor = gains(problem.spreads[: architecture.n_inputs], whitenings)
-            inputs = problem.inputs[:, : architecture.n_inputs].astype(np.float32)[rows[own]]
+            inputs = problem.inputs[:, : architecture.n_inputs].astype(np.float32)[rows[networks]]
             inputs *= factor[:, None].astype(np.float32)
-            decays = family.weight_decay * np.sqrt(_DECAY_PEOPLE / n_people[own])
-            seeds = tuple(recipe.seed + place for place in own)
-            jobs.append(TrainingJob(architecture, inputs, signed_weights[own], decays, seeds))
+            decays = family.weight_decay * np.sqrt(_DECAY_PEOPLE / n_people[networks])
+            seeds = tuple(recipe.seed + place for place in networks)
+            jobs.append(TrainingJob(architecture, inputs, signed_weights[networks], decays, seeds))
             factors.append(factor)
     stacks = train_networks(jobs, n_steps=recipe.n_steps, device=recipe.device)
     members = (

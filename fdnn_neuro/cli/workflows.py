@@ -65,7 +65,7 @@ def load_for_model(model: Path, options: dict[str, Any]) -> Cohort:
         return load(classes=pools if pooled else names)
     except UnknownLabelError as error:
         found = {
-            name: [own for own in labels if label_key(own) in error.present]
+            name: [label for label in labels if label_key(label) in error.present]
             or [name] * (label_key(name) in error.present)
             for name, labels in pools.items()
         }

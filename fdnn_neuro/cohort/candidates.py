@@ -94,9 +94,9 @@ class Finder:
         if row["visit"]:
             visit = visit_key(row["visit"])
             files = [file for file in files if visit in (self._visits_of(file, row) or {visit})]
-        own = set(words(row["subject"]))  # P1 is no rival for the files of P1_2
+        id_words = set(words(row["subject"]))  # P1 is no rival for the files of P1_2
         rivals = {
-            file: [subject for subject in self._owners[file] if not set(words(subject)) <= own]
+            file: [subject for subject in self._owners[file] if not set(words(subject)) <= id_words]
             for file in files
         }
         for file in files:

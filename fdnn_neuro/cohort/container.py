@@ -122,7 +122,7 @@ def as_cohort(given: object) -> Cohort | None:
     """Return a cohort, or None if none was given. scikit-learn splits one into a list of them."""
     if isinstance(given, Cohort):
         return given
-    if not (isinstance(given, list) and given and all(isinstance(own, Cohort) for own in given)):
+    if not (isinstance(given, list) and given and all(isinstance(part, Cohort) for part in given)):
         return None
     return Cohort(
         imgs=[image for part in given for image in part.imgs],

@@ -98,7 +98,9 @@ class Diary:
         """Whether a row lies more than the gap from a date, however its own date is read."""
         if row_date not in self.dates_of(subject) or not self.can_place(subject, date):
             return False
-        gaps = [(own[row_date] - datetime.fromisoformat(date)).days for own in self._readings]
+        gaps = [
+            (reading[row_date] - datetime.fromisoformat(date)).days for reading in self._readings
+        ]
         return min(gaps if after_only else map(abs, gaps)) > self.max_gap
 
     @cached_property

@@ -68,10 +68,10 @@ class Joiner:
         sessions = defaultdict(list)
         for file in files:
             sessions[self.folder.facts(file).session].append(file)
-        for session, own in sessions.items():
+        for session, session_files in sessions.items():
             visit = row["visit"] or session
             try:
-                yield row | {"visit": visit} | self._describe(self._choose(own), row)
+                yield row | {"visit": visit} | self._describe(self._choose(session_files), row)
             except ValueError as error:
                 yield row | {"visit": visit, "problem": str(error)}
 

@@ -137,7 +137,7 @@ def load_cohort(
     record["people_unnamed"] = "subject" not in found and not all(f.person for f in rows["facts"])
     if record["pools"]:
         kept["original_label"] = rows["original_label"]
-    record["people_confirmed"] = "subject" in named or all(own.person for own in rows["facts"])
+    record["people_confirmed"] = "subject" in named or all(facts.person for facts in rows["facts"])
     return Cohort(
         imgs=[
             with_subject(row.image, row.subject) if isinstance(row.image, str) else row.image
@@ -178,7 +178,9 @@ def _add_sessions(selection: Selection, request: Request, named: dict[str, str])
     for role in ("age", "date"):
         for column in cols.matching_columns(sessions, role, named):
             stated[role] = sessions[column]
-    selection.rows = rows.assign(**{k: own.mask(own == "", rows[k]) for k, own in stated.items()})
+    selection.rows = rows.assign(
+        **{k: cells.mask(cells == "", rows[k]) for k, cells in stated.items()}
+    )
     return sessions
 
 
@@ -232,9 +234,11 @@ def _tidy_table(rows: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
             ],
         }
     )
-    if any(scanners := [own.scanner for own in rows["acquisition"]]):
+    if any(scanners := [scan.scanner for scan in rows["acquisition"]]):
         stated = {"tracer": rows["tracer"], "scanner": scanners}
-        table = table.assign(**{name: own for name, own in stated.items() if name not in others})
+        table = table.assign(
+            **{name: cells for name, cells in stated.items() if name not in others}
+        )
     table = table.mask(table == "").dropna(axis=1, how="all")
     others = others.loc[:, ~others.columns.isin(table.columns)]
     return pd.concat([table, others.reset_index(drop=True)], axis=1)

@@ -35,12 +35,12 @@ def mixed_processing(rows: pd.DataFrame) -> list[str]:
         for name, header in zip(facts, stated, strict=True)
     )
     kinds["modalities"] = list(filter(None, modalities))
-    kinds["smoothings"] = [f"{own.smoothing} mm" for own in stated if own.smoothing]
+    kinds["smoothings"] = [f"{scan.smoothing} mm" for scan in stated if scan.smoothing]
     # Each model of scanner reconstructs in its own way, so settings are compared within one.
-    scanners = {simplify(own.scanner): own.scanner for own in stated}
-    for own in stated:
-        for setting, value in own.reconstruction.items():
-            scanner = f" of the {scanners[simplify(own.scanner)]}" * bool(own.scanner)
+    scanners = {simplify(scan.scanner): scan.scanner for scan in stated}
+    for scan in stated:
+        for setting, value in scan.reconstruction.items():
+            scanner = f" of the {scanners[simplify(scan.scanner)]}" * bool(scan.scanner)
             kinds.setdefault(f"reconstructions{scanner}, by {setting}", []).append(value)
     found = {kind: _mixture(values) for kind, values in kinds.items()}
     return [f"{kind}: {mixture}" for kind, mixture in found.items() if mixture]
@@ -48,12 +48,12 @@ def mixed_processing(rows: pd.DataFrame) -> list[str]:
 
 def _steps(facts: list[Facts]) -> dict[str, list[str]]:
     """Return the values of each step of processing, for the files that can state it."""
-    laid_out = [own for own in facts if own.layout != "plain"]
-    steps = {PREFIX: [own.processing[PREFIX] for own in facts if PREFIX in own.processing]}
-    if len({own.layout for own in laid_out}) > 1:
-        return steps | {"layout": [own.layout for own in laid_out]}
-    for name in dict.fromkeys(name for own in laid_out for name in own.processing):
-        steps.setdefault(name, [own.processing.get(name, "") for own in laid_out])
+    laid_out = [file for file in facts if file.layout != "plain"]
+    steps = {PREFIX: [file.processing[PREFIX] for file in facts if PREFIX in file.processing]}
+    if len({file.layout for file in laid_out}) > 1:
+        return steps | {"layout": [file.layout for file in laid_out]}
+    for name in dict.fromkeys(name for file in laid_out for name in file.processing):
+        steps.setdefault(name, [file.processing.get(name, "") for file in laid_out])
     return steps
 
 

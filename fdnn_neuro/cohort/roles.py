@@ -28,7 +28,7 @@ def recognise(
         # In ADNIMERGE, IMAGEUID is the visit's MRI. It is used only if it is seen to be the PET.
         if "image_id" not in named and cols.simplify(found.get("image_id")) == "imageuid":
             ids = cells[found["image_id"]].map(cols.whole_number).unique()
-            files = (file for own in ids for file in folder.by_image_id(own) or [])
+            files = (file for image_id in ids for file in folder.by_image_id(image_id) or [])
             if not any(folder.modality(file) in (PET, "") for file in files):
                 del found["image_id"]
         for column in (name for name in cells if cols.simplify(name) == "viscode"):

@@ -43,9 +43,9 @@ class ImageFolder:
         is_absolute = bool(PureWindowsPath(typed).root)
         found = []
         for file in self._index.get(("name", parts[-1]), []) if parts else []:
-            own = PurePosixPath(self.relative(file).as_posix().casefold()).parts
-            shared = len(own) if is_absolute else len(parts)
-            if parts[-shared:] == own[-shared:]:
+            actual = PurePosixPath(self.relative(file).as_posix().casefold()).parts
+            shared = len(actual) if is_absolute else len(parts)
+            if parts[-shared:] == actual[-shared:]:
                 found.append(file)
         return found
 
@@ -87,7 +87,9 @@ class ImageFolder:
             pair: {run for run, place in found if place in usual and _could_be_id(run, pair[0])}
             for pair, found in runs.items()
         }
-        return {pair: min(own) for pair, own in numbers.items() if own and pair[0] not in own}
+        return {
+            pair: min(found) for pair, found in numbers.items() if found and pair[0] not in found
+        }
 
     @cached_property
     def files(self) -> list[Path]:

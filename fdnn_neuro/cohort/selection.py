@@ -46,7 +46,7 @@ class Selection:
         """Keep the rows of the wanted or the usual classes, and give each its class's name."""
         labels = self.rows["label"]
         self.pools = choose_classes(labels.set_axis(self.rows["row"]), pools, column)
-        spellings = {label_key(own): name for name, pool in self.pools.items() for own in pool}
+        spellings = {label_key(label): name for name, pool in self.pools.items() for label in pool}
         spelled = [spellings.get(label_key(label)) for label in labels]
         self.rows = self.rows.assign(
             label=pd.Series(spelled, labels.index, object), original_label=labels

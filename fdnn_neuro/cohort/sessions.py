@@ -25,7 +25,7 @@ def read_sessions(rows: pd.DataFrame, roots: list[Path], known: dict[str, str]) 
         column = next((name for name in cells if known.get(simplify(name)) == "visit"), None)
         if column is None or cells[column].map(visit_key).duplicated().any():
             raise ValueError(f"{file}: needs a column session_id, and one row for each session.")
-        return {visit_key(own.pop(column)): own for own in cells.to_dict("records")}
+        return {visit_key(row.pop(column)): row for row in cells.to_dict("records")}
 
     def session_of(image: str, facts: Facts) -> Mapping[str, str]:
         file = find_sessions_table(Path(image), facts.person, roots) if facts.session else None

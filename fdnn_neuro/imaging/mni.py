@@ -1,12 +1,14 @@
 """The head in MNI space, drawn from the tissue maps that nilearn bundles."""
 
+from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from nibabel import affines
 from scipy import ndimage, special
 
+from ..cores import in_threads
 from .geometry import Grid
 from .resampling import resample, smooth
 
@@ -46,10 +48,12 @@ def load_tissues(grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     """Return the fractions of grey and of white matter on ``grid``."""
     from nilearn.datasets import load_mni152_gm_template, load_mni152_wm_template  # slow to import
 
-    grey, white = (
-        np.nan_to_num(resample(np.asarray(image.dataobj), Grid(image.shape, image.affine), grid))
-        for image in (load_mni152_gm_template(1), load_mni152_wm_template(1))
-    )
+    def load(loader: Callable[[int], Any]) -> np.ndarray:
+        image = loader(1)
+        source = Grid(image.shape, image.affine)
+        return np.nan_to_num(resample(np.asarray(image.dataobj), source, grid))
+
+    grey, white = in_threads(load, (load_mni152_gm_template, load_mni152_wm_template))
     return grey, white
 
 
@@ -89,4 +93,6 @@ def compartments() -> Compartments:
         face=(1 - brain) * below_skull,
         skull=(1 - brain) * special.expit((8 - distance_from_brain()) / 1.5),
     )
-    return Compartments(*(smooth(part, _TEMPLATE_FWHM, HEAD_GRID.spacing) for part in parts))
+    return Compartments(
+        *in_threads(lambda part: smooth(part, _TEMPLATE_FWHM, HEAD_GRID.spacing), parts)
+    )

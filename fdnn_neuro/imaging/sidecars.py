@@ -46,7 +46,7 @@ def _possible_sidecars(image: Path) -> Iterator[str]:
     _, parts = split_bids_name(image)
     if 2 <= len(parts) <= _MOST_ENTITIES + 1 and all("-" in part for part in parts[:-1]):
         *entities, suffix = parts
-        subsets = (own for n in range(len(parts)) for own in combinations(entities, n))
+        subsets = (subset for n in range(len(parts)) for subset in combinations(entities, n))
         names = ["_".join([*subset, suffix]) for subset in subsets]
         levels = [folder.name for folder in image.parents][:3]
         depth = levels.index(parts[0]) + 2 if parts[0] in levels else 1

@@ -78,7 +78,9 @@ class AddedModel:
         rows = _input_of(self.estimator, images)
         known, new = rows[training.rows], rows[test]
         extra = {"groups": training.people} if has_fit_parameter(self.estimator, "groups") else {}
-        fits = (clone(self.estimator).fit(known, self.classes[own], **extra) for own in labellings)
+        fits = (
+            clone(self.estimator).fit(known, self.classes[codes], **extra) for codes in labellings
+        )
         model = next(fits)
         calls = np.searchsorted(self.classes, [model.predict(new), *(m.predict(new) for m in fits)])
         # Halving makes the difference of two classes' scores the probability less one half.
@@ -158,6 +160,6 @@ def _apply_rule(
             index_from_distances(rule.index, within, towards),
         )
     scores = np.array(
-        [rule_scores(rule.rule, *latest[training], own, rule.n_neighbors) for own in labellings]
+        [rule_scores(rule.rule, *latest[training], codes, rule.n_neighbors) for codes in labellings]
     )
     return Outcome(scores.argmax(axis=2), scores[0], np.full(scores[0].shape, np.nan))

@@ -35,7 +35,7 @@ class NetworkClassifier(Step):
 
     def state(self) -> dict[str, Any]:
         """Return the networks. What they made of the training scans is not kept."""
-        return {"pairs": [list(map(_member_state, own.members)) for own in self.ensembles]}
+        return {"pairs": [list(map(_member_state, pair.members)) for pair in self.ensembles]}
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:

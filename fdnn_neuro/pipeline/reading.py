@@ -49,7 +49,9 @@ class Reading(NamedTuple):
 
     def faults(self, scans: Sequence[Scan], tolerated: str | None = None) -> list[str]:
         """Return a problem for each way in which some of ``scans`` do not lie as they should."""
-        judged = [Alignment() if own.fault == tolerated else own for own in self.alignments]
+        judged = [
+            Alignment() if placed.fault == tolerated else placed for placed in self.alignments
+        ]
         return describe_faults([scan.name for scan in scans], judged, self.space.cuts)
 
 
@@ -106,11 +108,13 @@ def read_alike(
     """Read a training set. If any scan had to be registered, all are, in a new space."""
     reading = read_volumes(scans, space, progress, allocator)
     alignments = reading.alignments
-    if space.register == "auto" and any(own.is_registered and not own.fault for own in alignments):
+    if space.register == "auto" and any(
+        placed.is_registered and not placed.fault for placed in alignments
+    ):
         del reading  # frees the cohort's memory
         space = make_space(scans, replace(settings, register="always"), space.template)
         return read_volumes(scans, space, progress, allocator)
-    for row in _lying_apart([own.pose for own in alignments]):
+    for row in _lying_apart([placed.pose for placed in alignments]):
         alignments[row] = alignments[row]._replace(fault="apart")
     return reading
 

@@ -14,8 +14,8 @@ def headline(study: Mapping[str, Any]) -> list[str]:
     scores, settings = study["scores"], study["run"]["settings"]
     if "validation" in settings:
         return _validation_headline(study) + _caveats(study)
-    by_model = {model: own.set_index("view") for model, own in scores.groupby("model")}
-    accuracy = {model: own["balanced_accuracy"] for model, own in by_model.items()}
+    by_model = {model: rows.set_index("view") for model, rows in scores.groupby("model")}
+    accuracy = {model: rows["balanced_accuracy"] for model, rows in by_model.items()}
     task = (
         f"{'In synthetic scans of' if study['run']['synthetic'] else 'In'} "
         f"{study['predictions']['subject'].nunique()} people, FDNN told "

@@ -109,11 +109,11 @@ class _Page:
         profile = None
         if len(names) > 1:
             profile = embed(plotting.plot_slice_profile, self.study["scores"], self.maps, axis)
-            for own in slices:  # how far down the figure each lies
-                position = own["scores"][0]["position_mm"]
+            for section in slices:  # how far down the figure each lies
+                position = section["scores"][0]["position_mm"]
                 height = np.interp(position, profile["limits"], profile["panel"])
-                own["top"] = 100 * (1 - height)
-        best = np.argmax([own["scores"][0]["balanced_accuracy"] for own in slices])
+                section["top"] = 100 * (1 - height)
+        best = np.argmax([section["scores"][0]["balanced_accuracy"] for section in slices])
         browser: dict[str, Any] = {
             "axis": axis,
             "slices": slices,

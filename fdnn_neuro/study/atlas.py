@@ -113,7 +113,7 @@ def _names_from_table(
         numeric = [name for name in table if table[name].str.fullmatch(r"\d+").all()]
         options = [table[name].map(int) for name in _VALUE_COLUMNS if name in numeric]
         # A column of row numbers may stand beside that of the labels, which covers the image.
-        values = max(options, key=lambda own: len(set(own) & set(present) - {0}))
+        values = max(options, key=lambda column: len(set(column) & set(present) - {0}))
         names = table[next(name for name in _NAME_COLUMNS if name in table and name != values.name)]
         if values.is_unique:
             return dict(zip(values, names, strict=True))

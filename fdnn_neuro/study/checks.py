@@ -179,9 +179,9 @@ def check_reading(
             "coverage": measures["coverage"],
             "reference": np.nan if space.reference is None else references,
             "likeness": measures["likeness"],
-            "registered": [own.is_registered and not own.fault for own in alignments],
-            "quality": [own.match for own in alignments],
-            "flags": ["; ".join(own) for own in flags],
+            "registered": [placed.is_registered and not placed.fault for placed in alignments],
+            "quality": [placed.match for placed in alignments],
+            "flags": ["; ".join(reasons) for reasons in flags],
             "alike": np.isin(range(len(scans)), alike),
         }
     )
@@ -192,7 +192,7 @@ def check_reading(
         notes=_notes(cohort, space) + ([] if is_for_model else _gap_notes(cohort, volumes, space)),
         problems=problems,
         thumbnails=_thumbnails(table, volumes, space),
-        pictures=np.array([own.picture for own in alignments]) if space.cuts else None,
+        pictures=np.array([placed.picture for placed in alignments]) if space.cuts else None,
         outline=space.cuts.outline() if space.cuts else None,
         mask_img=space.grid.to_image(space.mask, SYNTHETIC_MARK * is_synthetic),
         is_synthetic=is_synthetic,

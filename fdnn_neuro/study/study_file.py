@@ -41,7 +41,9 @@ def unpack(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     if value.keys() == {"$table"}:
-        return pd.DataFrame({name: _unpack_column(own) for name, own in value["$table"].items()})
+        return pd.DataFrame(
+            {name: _unpack_column(column) for name, column in value["$table"].items()}
+        )
     if value.keys() == {"$image"}:
         values, affine, description = value["$image"]
         image = nib.Nifti1Image(values, affine)

@@ -25,4 +25,4 @@ test: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	$(MAKE) docs
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile

@@ -58,6 +58,9 @@ def commands(cohort, folder):
     yield "`--help`", measure("--help")[0]
     yield "`check`, 124 scans", measure("check", cohort.source)[0]
     yield "`fit`, 124 scans", measure("fit", cohort.source, "--out", folder / "model")[0]
+    others = make_pet_cohort(random_state=1, output_dir=folder / "others").source
+    seconds, _ = measure("validate", folder / "model", others, "--out", folder / "validation")
+    yield "`validate`, 124 scans", seconds
     for count in (1, 10):
         seconds, _ = measure(
             "predict", folder / "model", *cohort.imgs[:count], "--out", folder / "new"

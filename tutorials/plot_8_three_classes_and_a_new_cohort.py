@@ -26,10 +26,11 @@ print(study)
 
 # %%
 # Balanced accuracy is the mean of these recalls.
-study.recalls.query("model == 'fdnn'").round(2)
+print(study.recalls.query("model == 'fdnn'").round(2))
 
 # %%
-# Each class has its own pattern, against the other two.
+# Each class has its own pattern, against the other two. The middle class lies between them, so
+# its pattern is faint.
 plotting.plot_class_patterns(
     study.maps, study.classes, "volume", ["x=0", "y=-58", "z=34"]
 )

@@ -100,10 +100,10 @@ def _validation_headline(study: Mapping[str, Any]) -> list[str]:
             f"In its own cohort it reached {estimate(model['accuracy'], 'balanced_accuracy')}"
             f"{', but under equal priors' * (len(set(model['priors'])) > 1)}."
         )
-    checked = "None of these scans is one that it was trained on, but it"
+    checked = "None of these scans has the checksum of a training scan, but the model"
     sentences.append(
-        f"{checked if model['knows_its_scans'] else 'It'} holds no names, so the test is fair only "
-        "if none of these people was in its training set."
+        f"{checked if model['knows_its_scans'] else 'The model'} holds no names, so the test is "
+        "fair only if none of these people was in its training set."
     )
     return sentences
 

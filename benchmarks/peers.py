@@ -89,12 +89,12 @@ def train_stack_with_autograd(shape, jobs):
 
 
 def train_with_autograd(jobs, **_):
-    """Stand in for ``train_networks``. Stacks of about 250 networks were the fastest."""
+    """Stand in for ``train_networks``. Stacks of 250 wide or 1,000 narrow networks are fastest."""
     alike, trained = defaultdict(list), {}
     for job in jobs:
         alike[job.architecture].append(job)
     for shape, group in alike.items():
-        step = max(1, 250 // len(group[0].seeds))
+        step = max(1, 250 * 32**2 // shape.width**2 // len(group[0].seeds))
         for own in (group[start : start + step] for start in range(0, len(group), step)):
             trained |= dict(zip(own, train_stack_with_autograd(shape, own), strict=True))
     return [Networks(job.architecture, trained[job]) for job in jobs]

@@ -162,6 +162,8 @@ class Finder:
         facts = self.folder.facts(file)
         if facts.session:
             return {visit_key(facts.session)}
+        if not row["visit"]:
+            return set()
         named = words(str(file.relative_to(self.folder.root)))
         for word in words(row["subject"]):
             if word in named:
@@ -170,8 +172,7 @@ class Finder:
         keys = {visit_key(word) for word in named if facts.layout == "plain" or not word.isdigit()}
         series = re.fullmatch(r"([a-z]+)\d+", visit_key(row["visit"]))
         usual = r"bl|sc|followup|fu\d*|m\d+" + (rf"|{series[1]}\d+" if series else "")
-        stated = {key for key in keys if key in self._visits or re.fullmatch(usual, key)}
-        return stated if row["visit"] else set()
+        return {key for key in keys if key in self._visits or re.fullmatch(usual, key)}
 
     @cached_property
     def _seeks_pet(self) -> bool:

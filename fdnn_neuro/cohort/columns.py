@@ -140,6 +140,11 @@ def label_key(label: object) -> str:
     return whole_number(" ".join(words))
 
 
+def calls_for_pet(modality: str) -> bool:
+    """Whether a row's cell of the modality says PET, or nothing."""
+    return label_key(modality) in ("pet", "pt", "")
+
+
 def whole_number(cell: str) -> str:
     """Drop the ".0" that pandas and spreadsheets add to codes."""
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell)

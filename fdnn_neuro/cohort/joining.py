@@ -14,16 +14,13 @@ from ..imaging.scanner import is_from_scanner, is_one_series
 from ..imaging.tracers import is_known_tracer, tracer_name
 from . import adni_tables
 from .candidates import Finder, NoScanError, Row
-from .columns import label_key, simplify, whole_number
+from .columns import calls_for_pet, simplify, whole_number
 from .layouts import Facts, plain
 from .layouts.facts import PET, PREFIX
 from .people import is_other_person
 from .request import Request
 from .search import ImageFolder
 from .visits import is_other_visit
-
-# In a table's column of modalities, these call for PET.
-_PET = ("pet", "pt", "")
 
 
 @dataclass(eq=False)
@@ -97,15 +94,16 @@ class Joiner:
         """Return the one file of a session that is usually analysed."""
         best = max(self.folder.facts(file).merits for file in files)
         usual = [f for f in files if self.folder.facts(f).merits == best or is_from_scanner(f)]
-        file, *others = usual = self._settle_series(usual) if len(usual) > 1 else usual
-        if others:
+        if len(usual) > 1:
+            usual = self._settle_series(usual)
+        if len(usual) > 1:
             kind = "files or folders" if any(map(Path.is_dir, usual)) else "files"
             raise ValueError(
                 f"{len(usual)} {kind} could be its image: {', '.join(map(str, usual))}. "
                 'Choose with pattern (--pattern), such as "sw*" or "*/PET_AC", or with tracer '
                 "(--tracer)."
             )
-        return file
+        return usual[0]
 
     def _settle_series(self, files: list[Path]) -> list[Path]:
         """Prefer an image that was made from a series, and join the folders of one series.
@@ -130,7 +128,7 @@ class Joiner:
         """Return what a row gains from its file, or raise ValueError if the two disagree."""
         facts, stated = self._facts(file, row), self.folder.acquisition(file)
         modality = self.folder.modality(file)
-        is_chosen = self.request.pattern or row["image"] or label_key(row["modality"]) not in _PET
+        is_chosen = self.request.pattern or row["image"] or not calls_for_pet(row["modality"])
         if modality not in (PET, "") and not is_chosen and not is_from_scanner(file):
             raise ValueError(
                 f"its only image, {file}, is not PET. To use it anyway, give a pattern (--pattern)."

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -130,14 +131,9 @@ def load_cohort(
             reasons = cols.tally(selection.left_out["reason"])
             raise ValueError(f"No scan of class {name} is left. Left out: {reasons}.")
     kept = _tidy_table(rows, cells.drop(columns=list(found.values())).loc[rows["row"]])
-    record = {name: value for name, value in vars(request).items() if name != "folders"}
-    record["max_gap"], record["mixtures"] = None if np.isinf(max_gap) else float(max_gap), mixtures
-    pooled = {str(name): list(map(str, labels)) for name, labels in selection.pools.items()}
-    record["pools"] = pooled if isinstance(classes, Mapping) else None
-    record["people_unnamed"] = "subject" not in found and not all(f.person for f in rows["facts"])
+    record = _record(request, selection, "subject" in named, isinstance(classes, Mapping))
     if record["pools"]:
         kept["original_label"] = rows["original_label"]
-    record["people_confirmed"] = "subject" in named or all(facts.person for facts in rows["facts"])
     return Cohort(
         imgs=[
             with_subject(row.image, row.subject) if isinstance(row.image, str) else row.image
@@ -150,7 +146,7 @@ def load_cohort(
         left_out=selection.left_out,
         label_column=found.get("label") or column,
         source=source,
-        selection=record,
+        selection=record | {"mixtures": mixtures},
     )
 
 
@@ -213,6 +209,21 @@ def _refuse_mixtures(selection: Selection, request: Request, of_files: list[str]
     ]
     refuse(mixed_tracers(selection.rows) + problems)
     return levels + of_files
+
+
+def _record(
+    request: Request, selection: Selection, is_subject_named: bool, is_pooled: bool
+) -> dict[str, Any]:
+    """Return the options that chose the scans, and how well their people are known."""
+    options = {name: value for name, value in vars(request).items() if name != "folders"}
+    pools = {str(name): list(map(str, labels)) for name, labels in selection.pools.items()}
+    files_name_people = all(facts.person for facts in selection.rows["facts"])
+    return options | {
+        "max_gap": None if np.isinf(request.max_gap) else float(request.max_gap),
+        "pools": pools if is_pooled else None,
+        "people_unnamed": "subject" not in request.columns and not files_name_people,
+        "people_confirmed": is_subject_named or files_name_people,
+    }
 
 
 def _tidy_table(rows: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:

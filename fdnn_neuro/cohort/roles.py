@@ -51,7 +51,7 @@ def by_role(cells: pd.DataFrame, found: dict[str, str]) -> pd.DataFrame:
     rows["tracer"], rows["level"], rows["current"] = rows["tracer"].map(tracer_name), "", ""
     if adni_tables.is_collection(found):
         is_adni = (rows["subject"].map(find_participant) != "").any()
-        is_pet = rows["modality"].map(cols.label_key).isin(["pet", "pt", ""])
+        is_pet = rows["modality"].map(cols.calls_for_pet)
         described = map(split_description, rows["description"], map(bool, is_adni & is_pet))
         named, rows["level"] = zip(*described, strict=True)
         rows["tracer"] = rows["tracer"].where(rows["tracer"] != "", list(named))

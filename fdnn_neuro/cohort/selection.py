@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..imaging.tracers import tracer_name
-from .columns import label_key, simplify, tally
+from .columns import calls_for_pet, label_key, simplify, tally
 from .diagnoses import stage
 from .labels import Pools, choose_classes
 from .visits import pick_scans, visit_key
@@ -59,7 +59,7 @@ class Selection:
         """Keep the PET rows of one tracer; rows that name none are settled by their files."""
         modality = self.rows["modality"].map(label_key).str.upper()
         if modality.isin(["PET", "PT"]).any():
-            self.drop(~modality.isin(["PET", "PT", ""]), "modality " + modality)
+            self.drop(~modality.map(calls_for_pet), "modality " + modality)
         tracers = self.rows["tracer"]
         if tracer:
             self.drop(~tracers.isin([tracer_name(tracer), ""]), "tracer " + tracers)

@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from copy import copy
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeAlias, cast
@@ -25,7 +24,6 @@ from ..cores import using_cores
 from ..imaging.problems import refuse
 from ..imaging.scans import ImageLike, Images, Scan, open_scans
 from ..imaging.settings import Preprocessing
-from ..imaging.synthetic import SYNTHETIC_MARK
 from ..imaging.views import resolve_one_view
 from ..pipeline import PETMasker, Pipeline
 from ..pipeline.data import Volumes
@@ -33,8 +31,8 @@ from ..pipeline.reading import open_in_space, read_alike, read_new_scans
 from ..report import Report, render_scan
 from ..storage import check_not_input, read_archive, write_archive
 from . import model_file
-from .explanation import weigh_evidence
-from .judging import TOLERATED_FAULT, Judgement, judge
+from .explanation import give_account
+from .judging import TOLERATED_FAULT, Judgement, judge, tabulate
 from .model_limits import check_content
 from .training import check_settings, find_people, train
 
@@ -194,14 +192,14 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
     @property
     def ordered_classes_(self) -> tuple | None:
         """The labels with the healthiest first, or None if that order is not known."""
-        names = self.classes_.tolist()
+        names, are_words = self.classes_.tolist(), self.classes_.dtype.kind in "OU"
         if self.training_["order"]:
             return tuple(self.training_["order"])
-        if order := order_classes(names) if self.classes_.dtype.kind in "OU" else None:
+        if are_words and (order := order_classes(names)):
             return order
         if len(names) == 2 and self.positive is not None:
             return names[1 - names.index(self.positive)], self.positive
-        return None if self.classes_.dtype.kind in "OU" else tuple(names)
+        return None if are_words else tuple(names)
 
     @property
     def priors_(self) -> np.ndarray:
@@ -252,7 +250,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
             ``image``, ``predicted``, ``probability``, ``probability_of`` (the positive class; if
             there is none, the predicted) and ``flag``, which says why a scan has no label.
         """
-        return self._tabulate(*self._judge(X, covariates, warn=False))
+        return tabulate(*self._judge(X, covariates, warn=False), self.classes_, self._positive)
 
     def explain(self, img: ImageLike, covariates: Covariates = None) -> dict[str, nib.Nifti1Image]:
         """Map what drove the decision on one scan.
@@ -299,30 +297,8 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         write_archive(Path(path), "model", model_file.FORMAT_VERSION, content)
 
     def _account(self, img: ImageLike, covariates: Covariates) -> dict[str, Any]:
-        """Return everything that is said about one scan."""
         (scan,), judgement = self._judge([img], covariates, warn=False)
-        image, ranking = judgement.images[0], np.argsort(-judgement.scores[0], kind="stable")
-        reported = self._reported_classes(ranking[:1])[0]
-        rival = ranking[ranking != reported][0]
-        classifier = copy(self.classifier_)
-        classifier.priors_ = self.priors_
-        shares, standing = weigh_evidence(classifier, self.training_, image, reported, rival)
-
-        view, is_synthetic = self.pipeline_.view, scan.is_synthetic or self.training_["synthetic"]
-        layers = {"scan": image, "mean": self.masker_.repair_.mean(view), "attribution": shares}
-        layers["mask"] = np.ones_like(shares)
-        maps = {name: self.masker_.inverse_transform(values) for name, values in layers.items()}
-        for layer in maps.values():
-            layer.header["descrip"] = SYNTHETIC_MARK * is_synthetic
-        return {
-            **self._tabulate([scan], judgement).iloc[0],
-            **standing,
-            "view": view.name,
-            "position": view.position,
-            "maps": maps,
-            "synthetic": is_synthetic,
-            "accuracy": self.accuracy_,
-        }
+        return give_account(self, scan, judgement)
 
     @classmethod
     def _restore(cls, content: dict[str, Any]) -> Self:
@@ -341,12 +317,8 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         self, pipeline: Pipeline, classes: np.ndarray, training: dict[str, Any], inputs: list[Path]
     ) -> None:
         """Become fitted, and offer the pipeline's steps as a fitted masker and classifier too."""
-        self.pipeline_, self.training_, self._inputs, steps = (
-            pipeline,
-            training,
-            inputs,
-            pipeline.steps,
-        )
+        self.pipeline_, self.training_, self._inputs = pipeline, training, inputs
+        steps = pipeline.steps
         self.masker_ = PETMasker(**vars(Preprocessing.of(self)), view=self.view, n_jobs=self.n_jobs)
         self.masker_.space_, self.masker_.view_ = pipeline.space, pipeline.view
         self.masker_.repair_ = steps["gaps"]
@@ -379,27 +351,13 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
             warnings.warn(message, stacklevel=3)
         return scans, judgement
 
-    def _reported_classes(self, predicted: np.ndarray) -> np.ndarray:
-        """Return the class whose probability is reported for each prediction, as its number."""
-        names, order = self.classes_.tolist(), self.ordered_classes_
-        positive = order[-1] if order and self.positive is None else self.positive
-        if len(names) > 2 or positive is None:
-            return predicted
-        return np.full_like(predicted, names.index(positive))
-
-    def _tabulate(self, scans: list[Scan], judgement: Judgement) -> pd.DataFrame:
-        predicted, is_trusted = judgement.scores.argmax(axis=1), judgement.flags == ""
-        reported, labels = self._reported_classes(predicted), self.classes_.astype(object)
-        probabilities = softmax(judgement.scores, axis=1)[range(len(scans)), reported]
-        return pd.DataFrame(
-            {
-                "image": [scan.name for scan in scans],
-                "predicted": np.where(is_trusted, labels[predicted], None),
-                "probability": np.where(is_trusted, probabilities, np.nan),
-                "probability_of": labels[reported],
-                "flag": judgement.flags,
-            }
-        )
+    @property
+    def _positive(self) -> Any:
+        """The class whose probability is always the one reported, or None if there is none."""
+        if len(self.classes_) > 2:
+            return None
+        order = self.ordered_classes_
+        return order[-1] if order and self.positive is None else self.positive
 
 
 def _unpack(X: Images | Cohort, covariates: Covariates) -> tuple[Images, pd.DataFrame]:

@@ -1,17 +1,51 @@
 """Set one scan's log odds beside the training set's, and share them out among its voxels."""
 
+from copy import copy
 from itertools import combinations
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..classifiers import FDNNClassifier
 from ..classifiers.ensemble import Ensemble
+from ..imaging.scans import Scan
+from ..imaging.synthetic import SYNTHETIC_MARK
+from .judging import Judgement, tabulate
+
+if TYPE_CHECKING:
+    from .estimator import FDNNDecoder
 
 _N_STAIRS = 32
 
 
-def weigh_evidence(
+def give_account(decoder: "FDNNDecoder", scan: Scan, judgement: Judgement) -> dict[str, Any]:
+    """Return everything that is said about one scan."""
+    row = tabulate([scan], judgement, decoder.classes_, decoder._positive).iloc[0]
+    image, ranking = judgement.images[0], np.argsort(-judgement.scores[0], kind="stable")
+    reported = decoder.classes_.tolist().index(row["probability_of"])
+    rival = ranking[ranking != reported][0]
+    classifier = copy(decoder.classifier_)
+    classifier.priors_ = decoder.priors_
+    shares, standing = _weigh_evidence(classifier, decoder.training_, image, reported, rival)
+
+    masker, is_synthetic = decoder.masker_, scan.is_synthetic or decoder.training_["synthetic"]
+    layers = {"scan": image, "mean": masker.repair_.mean(masker.view_), "attribution": shares}
+    layers["mask"] = np.ones_like(shares)
+    maps = {name: masker.inverse_transform(values) for name, values in layers.items()}
+    for layer in maps.values():
+        layer.header["descrip"] = SYNTHETIC_MARK * is_synthetic
+    return {
+        **row,
+        **standing,
+        "view": masker.view_.name,
+        "position": masker.view_.position,
+        "maps": maps,
+        "synthetic": is_synthetic,
+        "accuracy": decoder.accuracy_,
+    }
+
+
+def _weigh_evidence(
     classifier: FDNNClassifier, training: dict[str, Any], array: np.ndarray, own: int, rival: int
 ) -> tuple[np.ndarray, dict[str, Any]]:
     """Return each voxel's contribution to class ``own`` over ``rival``, and the scan's standing."""

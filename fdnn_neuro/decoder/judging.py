@@ -1,8 +1,10 @@
 """Put new scans through a fitted pipeline, and say which of its answers cannot be trusted."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy.special import softmax
 
 from ..imaging.scans import Scan
 from ..pipeline import Pipeline
@@ -54,3 +56,23 @@ def judge(
             flags.append(_REASONS[code or UNLIKE * (alignment.fault == TOLERATED_FAULT)] or doubt)
     scores = outputs["networks"].values + np.log(priors / priors.max())
     return Judgement(outputs["adjustment"].values, scores, np.array(flags))
+
+
+def tabulate(
+    scans: list[Scan], judgement: Judgement, classes: np.ndarray, positive: Any
+) -> pd.DataFrame:
+    """Return the table of ``assess``. Without a ``positive`` class, it is the predicted one."""
+    predicted, is_trusted = judgement.scores.argmax(axis=1), judgement.flags == ""
+    labels, reported = classes.astype(object), predicted
+    if positive is not None:
+        reported = np.full_like(predicted, classes.tolist().index(positive))
+    probabilities = softmax(judgement.scores, axis=1)[range(len(scans)), reported]
+    return pd.DataFrame(
+        {
+            "image": [scan.name for scan in scans],
+            "predicted": np.where(is_trusted, labels[predicted], None),
+            "probability": np.where(is_trusted, probabilities, np.nan),
+            "probability_of": labels[reported],
+            "flag": judgement.flags,
+        }
+    )

@@ -13,7 +13,7 @@ from ..classifiers.indices import base_distances, distances_from_gram, index_fro
 from ..classifiers.ridge import ridge_log_likelihoods
 from ..decomposition import centred_gram
 from .covariates import design_matrix, fit_codings
-from .data import Features, Training
+from .data import Features, Training, masked_rows
 from .outcome import Outcome
 
 # These give the same answers on any rotation of the voxels.
@@ -114,9 +114,7 @@ def _mask(images: Features) -> np.ndarray:
 
 
 def _voxels(images: Features) -> np.ndarray:
-    """Return a row for each scan, and a column for each voxel of the mask."""
-    rows = images.values.reshape(len(images.values), -1)
-    return images.shared(_voxels, lambda: rows.compress(_mask(images).ravel(), axis=1))
+    return images.shared(_voxels, lambda: masked_rows(images.values, _mask(images)))
 
 
 def _input_of(estimator: BaseEstimator, images: Features) -> np.ndarray:

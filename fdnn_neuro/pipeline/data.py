@@ -69,6 +69,11 @@ class Volumes:
 
         return self.shared("gaps", find)
 
+    @property
+    def need_filling(self) -> bool:
+        """Whether any scan has a gap, or voxels outside the mask were read for the reference."""
+        return bool(self.gaps) or not np.array_equal(self.space.support, self.space.mask)
+
     def consume(self, view: View) -> "Features":
         """Return one view for steps that may overwrite it, and with it these volumes."""
         return Features(np.ascontiguousarray(view.cut(self.values)), view, self, is_editable=True)
@@ -173,3 +178,8 @@ class Training:
     def codes(self) -> np.ndarray:
         """The true classes."""
         return self.labellings[0]
+
+
+def masked_rows(images: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Return a row for each image, and a column for each voxel of the mask."""
+    return images.reshape(len(images), -1).compress(mask.ravel(), axis=1)

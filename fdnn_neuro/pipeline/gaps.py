@@ -42,9 +42,8 @@ class GapFiller(Step):
 
     @classmethod
     def affects_decisions(cls, features: Features) -> bool:
-        """Whether any scan has a gap, or voxels outside the mask were read for the reference."""
-        space = features.volumes.space
-        return bool(features.volumes.gaps) or not np.array_equal(space.support, space.mask)
+        """Whether there is anything to fill or to clear."""
+        return features.volumes.need_filling
 
     @classmethod
     def fit(cls, features: Features, training: Training, method: Method | None = None) -> Self:
@@ -70,7 +69,7 @@ class GapFiller(Step):
     def transform(self, features: Features) -> Features:
         """Return the view without gaps. If it has none, it stays shared with the other folds."""
         volumes, view = features.volumes, features.view
-        scales = volumes.shared(self, lambda: _rescaling(volumes, self.withheld))
+        scales = _rescaling(volumes, self.withheld)
         fill, unused = view.cut(self.fill), view.cut(self.unused)
         # The gaps are looked up before any is filled, since later steps ask where they were.
         has_gaps = bool(volumes.gaps) and features.shared(
@@ -132,7 +131,10 @@ def _rescaling(volumes: Volumes, withheld: np.ndarray) -> np.ndarray:
     if space.reference is None or not np.any(space.reference & withheld):
         return np.ones(len(volumes.values), np.float32)
     region = space.reference & ~withheld
-    means = np.array([reference_mean(volume[region]) for volume in volumes.values], np.float32)
+    means = volumes.shared(  # for every view, and for all folds that withhold the same voxels
+        ("reference means", np.packbits(region).tobytes()),
+        lambda: np.array([reference_mean(volume[region]) for volume in volumes.values], np.float32),
+    )
     if np.isnan(means).any():
         raise ValueError(
             "The reference region is cut off more often in one class, and too little of it is "

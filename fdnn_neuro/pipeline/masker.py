@@ -15,7 +15,7 @@ from ..imaging.problems import refuse
 from ..imaging.scans import ImageLike, Images, open_scans
 from ..imaging.settings import Preprocessing
 from ..imaging.views import resolve_one_view
-from .data import Volumes
+from .data import Volumes, masked_rows
 from .gaps import fill_by_themselves
 from .reading import open_in_space, read_alike, read_new_scans
 
@@ -188,7 +188,4 @@ class PETMasker(TransformerMixin, BaseEstimator):
         return self.space_.grid.to_image(self.space_.mask)
 
     def _shaped(self, arrays: np.ndarray) -> np.ndarray:
-        if not self.flatten:
-            return arrays
-        mask = self.view_.cut(self.space_.mask)
-        return arrays.reshape(len(arrays), -1).compress(mask.ravel(), axis=1)
+        return masked_rows(arrays, self.view_.cut(self.space_.mask)) if self.flatten else arrays

@@ -38,7 +38,7 @@ def describe_evidence(
     ``rows`` and ``groups`` give the scan behind each answer, and the split in which it was tested.
     """
     space, maps = volumes.space, _cohort_maps(cohort, volumes.values, volumes.space)
-    if volumes.gaps or not np.array_equal(space.support, space.mask):
+    if volumes.need_filling:
         fill_by_themselves(volumes, View("volume"), np.asarray(cohort.labels))
     maps |= _evidence_maps(volumes, answers, rows, groups)
     description = SYNTHETIC_MARK * is_synthetic

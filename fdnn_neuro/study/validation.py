@@ -27,7 +27,7 @@ from . import metrics
 from .atlas import load_atlas
 from .checks import check_reading, refuse_problems
 from .evidence import describe_evidence
-from .folds import Fold, check_design
+from .folds import Fold, check_design, permute_labels
 from .provenance import describe_run
 from .results import Study
 from .scoring import Scorer
@@ -196,13 +196,12 @@ def _outcome(
 ) -> tuple[np.ndarray, Outcome]:
     """Return the true and the shuffled labellings, and the model's answers, which all share."""
     labels, codes = encode_labels(np.asarray(scored.labels))
-    _, first_rows, people = np.unique(scored.subjects, return_index=True, return_inverse=True)
-    by_person = np.tile(codes[first_rows], (N_PERMUTATIONS, 1))
-    shuffles = np.random.default_rng(seed).permuted(by_person, axis=1)[:, people]
+    _, people = np.unique(scored.subjects, return_inverse=True)
+    labellings = permute_labels(codes, people, [], N_PERMUTATIONS, seed)
     in_sorted_order = columns[[scored.classes.index(label) for label in labels.tolist()]]
     scores = judgement.scores[judgement.flags == ""]
     calls = np.argsort(in_sorted_order)[scores.argmax(axis=1)]  # ties fall as in ``assess``
-    scores, labellings = scores[:, in_sorted_order], np.vstack([codes, shuffles])
+    scores = scores[:, in_sorted_order]
     calls = np.broadcast_to(calls, labellings.shape)
     return labellings, Outcome(calls, scores, softmax(scores, axis=1))
 

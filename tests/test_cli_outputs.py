@@ -55,7 +55,11 @@ def test_predictions_at_the_same_moment_all_stay(patients, tmp_path, monkeypatch
     assess, together = FDNNDecoder.assess, Barrier(3)
     monkeypatch.setattr(FDNNDecoder, "assess", lambda *given: (assess(*given), together.wait())[0])
     with ThreadPoolExecutor(3) as threads:
-        list(threads.map(lambda p: predict_and_save(MODEL, [p], tmp_path / "out", False), patients))
+        list(
+            threads.map(
+                lambda p: predict_and_save(MODEL, [p], tmp_path / "out", False, {}), patients
+            )
+        )
     assert sorted(found := pages(tmp_path / "out")) == patients and len(set(found.values())) == 3
 
 

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from .options import (
-    adjust_option,
+    adjust_options,
     atlas_options,
     cv_option,
     folder_option,
     frames_option,
     input_options,
+    model_option,
+    search_options,
     study_options,
     table_options,
     template_option,
@@ -125,16 +127,10 @@ def study(**options: Any) -> None:
     metavar="SHARE",
     help="Share of the positive class among the people to be tested.  [default: equal shares]",
 )
-@adjust_option
+@adjust_options
 @cv_option("5 folds")
 @training_options
-@click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    required=True,
-    metavar="MODEL",
-    help="File for the model.",
-)
+@model_option
 def fit(out: Path, **options: Any) -> None:
     """Train a model on the whole cohort in TABLE, estimate its accuracy, and save it."""
     from .workflows import fit_and_save
@@ -162,17 +158,44 @@ def validate(model: Path, out: Path, **options: Any) -> None:
 
 @main.command()
 @click.argument("model", type=click.Path(path_type=Path))
-@click.argument("images", nargs=-1, required=True, metavar="IMAGE...")
+@click.argument("scans", nargs=-1, required=True, metavar="SCAN_OR_TABLE...")
+@search_options
 @frames_option
 @folder_option("Folder for predictions.tsv and a page for each scan.")
-def predict(model: Path, images: tuple[str, ...], average_frames: bool, out: Path) -> None:
-    """Classify each IMAGE, a file or a DICOM series, with MODEL. For research use only."""
+def predict(
+    model: Path, scans: tuple[str, ...], average_frames: bool, out: Path, **search: Any
+) -> None:
+    """Classify scans with MODEL. For research use only.
+
+    Give image files, DICOM series or tables of them. A model that adjusts needs a table with those
+    columns.
+    """
     from .predicting import predict_and_save
 
-    for row in predict_and_save(model, images, out, average_frames).itertuples():
+    for row in predict_and_save(model, scans, out, average_frames, search).itertuples():
         result = f"{row.predicted}; probability of {row.probability_of} {row.probability:.2f}"
         click.echo(f"{row.image}: {f'no label; {row.flag}' if row.flag else result}")
     click.echo(f"Table and pages: {out}")
+
+
+@main.command()
+@click.argument("model", type=click.Path(path_type=Path))
+@click.argument("table", type=click.Path(path_type=Path))
+@search_options
+@click.option("--label", metavar="COLUMN", help="Column of labels.")
+@frames_option
+@model_option
+def add_site(model: Path, table: Path, out: Path, **options: Any) -> None:
+    """Teach MODEL, which adjusts for site, the new sites in TABLE.
+
+    Only scans of the model's healthiest class are used. If the table has no labels, all its scans
+    are taken to be of that class.
+    """
+    from .workflows import add_sites_and_save
+
+    click.echo(
+        f"New sites: {', '.join(add_sites_and_save(model, table, out, **options))}.\nModel: {out}"
+    )
 
 
 def _load(options: dict[str, Any]) -> "Cohort":

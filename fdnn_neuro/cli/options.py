@@ -53,9 +53,24 @@ frames_option = click.option(
 template_option = click.option(
     "--template", metavar="FILE", help="Image in MNI space to register to.  [default: built in]"
 )
+search_options = _options(
+    click.option("--images", metavar="DIR", help="Folder of images.  [default: the table's]"),
+    click.option(
+        "--column",
+        "columns",
+        multiple=True,
+        metavar="ROLE=NAME",
+        callback=_parse_columns,
+        help="Column for subject, image, image_id, visit, date, tracer, age, sex or site.",
+    ),
+    click.option("--tracer", help="Keep this tracer, such as FDG."),
+    click.option("--level", help="Keep the ADNI processing level that holds this text."),
+    click.option("--visit", help="Keep this visit or session."),
+    click.option("--pattern", help='Keep files that match this wildcard, such as "sw*".'),
+)
 table_options = _options(
     click.argument("table", type=click.Path(path_type=Path)),
-    click.option("--images", metavar="DIR", help="Folder of images.  [default: the table's]"),
+    search_options,
     click.option("--label", metavar="COLUMN", help="Column of labels."),
     click.option(
         "--classes",
@@ -71,18 +86,6 @@ table_options = _options(
         callback=_parse_pools,
         help="A class, and the labels that it pools; repeat it, the healthiest first.",
     ),
-    click.option(
-        "--column",
-        "columns",
-        multiple=True,
-        metavar="ROLE=NAME",
-        callback=_parse_columns,
-        help="Column for subject, image, image_id, visit, date, tracer, age, sex or site.",
-    ),
-    click.option("--tracer", help="Keep this tracer, such as FDG."),
-    click.option("--level", help="Keep the ADNI processing level that holds this text."),
-    click.option("--visit", help="Keep this visit or session."),
-    click.option("--pattern", help='Keep files that match this wildcard, such as "sw*".'),
     click.option(
         "--scans",
         type=click.Choice(["all", "first", "last"]),
@@ -117,6 +120,14 @@ input_options = _options(
     ),
     template_option,
     frames_option,
+    click.option(
+        "--equalise/--no-equalise", default=True, help="Blur scans to a common resolution."
+    ),
+    click.option(
+        "--allow-confounded",
+        is_flag=True,
+        help="Go on although acquisition or site alone tells the classes apart.",
+    ),
 )
 training_options = _options(
     click.option("--device", default="cpu", metavar="cpu|cuda|cuda:N|auto", help="For training."),
@@ -129,11 +140,26 @@ training_options = _options(
         help="Random seed.",
     ),
 )
-adjust_option = click.option(
-    "--adjust",
-    multiple=True,
-    type=click.Choice(["age", "sex", "site"]),
-    help="Regress this out of the images, as learned from the training scans; repeatable.",
+adjust_options = _options(
+    click.option(
+        "--adjust",
+        multiple=True,
+        metavar="COLUMN",
+        help="Take site (by ComBat), age, sex or another column out of the images; repeatable.",
+    ),
+    click.option(
+        "--adjust-on",
+        type=click.Choice(["all", "healthiest"]),
+        default="all",
+        help="Classes in which the effects of columns other than site are estimated.",
+    ),
+)
+model_option = click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    required=True,
+    metavar="MODEL",
+    help="File for the model.",
 )
 atlas_options = _options(
     click.option("--atlas", metavar="FILE", help="Label image, for a table of regions."),
@@ -168,7 +194,7 @@ study_options = _options(
         help="Add qda, bayes, centroid, dlda, INDEX-RULE such as rho0-bf, or a class such as "
         "sklearn.svm.SVC; repeatable.",
     ),
-    adjust_option,
+    adjust_options,
     atlas_options,
     click.option("--memory-budget", type=float, metavar="GB", help="Beyond this, work from disk."),
     click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster."),

@@ -4,9 +4,11 @@ import hashlib
 from collections.abc import Sequence
 from itertools import chain, count
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from ..cohort.loading import list_scans
 from ..decoder import load_model
 from ..imaging.progress import progress_bar
 from ..imaging.scans import open_scans
@@ -14,11 +16,12 @@ from ..report.document import check_replaceable
 from ..storage import check_not_input, staged_together, write_table
 from .naming import name_scans
 
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
 _FIRST_COLUMNS = b"image\tpredicted\tprobability\tprobability_of\tflag\tmodel\tpage"
 
 
 def predict_and_save(
-    model: Path, images: Sequence[str], folder: Path, average_frames: bool
+    model: Path, sources: Sequence[str], folder: Path, average_frames: bool, search: dict[str, Any]
 ) -> pd.DataFrame:
     """Add scans to ``predictions.tsv`` and write their pages; return their rows.
 
@@ -26,25 +29,40 @@ def predict_and_save(
     """
     decoder, target = load_model(model), folder / "predictions.tsv"
     decoder.average_frames |= average_frames
-    paths = dict.fromkeys(str(Path(image).absolute()) for image in images)
+    listed = _list_sources(sources, search)
+    paths = list(listed["image"])
     scans = open_scans(paths, decoder.average_frames, progress=True)
-    table = decoder.assess(scans)
+    table = decoder.assess(scans, listed)
     checksum = hashlib.sha256(model.read_bytes()).hexdigest()  # a refit may reuse the file's name
     table = table.assign(model=str(model.absolute()), page="", model_sha256=checksum)
     with staged_together(folder) as staging:
         earlier = _earlier_rows(target, table)
         is_redone = earlier["image"].isin(table["image"]) & earlier["model"].isin(table["model"])
-        table["page"] = _name_pages(list(paths), earlier, is_redone, folder)
-        check_not_input([target, *(folder / page for page in table["page"])], [model, *images])
+        table["page"] = _name_pages(paths, earlier, is_redone, folder)
+        check_not_input(
+            [target, *(folder / page for page in table["page"])], [model, *sources, *paths]
+        )
         kept = earlier[~is_redone]
         # Earlier rows stay as text, however a spreadsheet has spelled their numbers since.
         added = table.assign(probability=table["probability"].map("{:.6g}".format, "ignore"))
         write_table(pd.concat([kept, added]) if len(kept) else added, staging / target.name)
-        for scan, page in zip(
-            progress_bar(scans, "Writing pages", len(scans), True), table["page"], strict=True
-        ):
-            decoder.generate_report(scan).save_as_html(staging / page)
+        for row in progress_bar(range(len(scans)), "Writing pages", len(scans), True):
+            page = decoder.generate_report(scans[row], listed[row : row + 1])
+            page.save_as_html(staging / table["page"][row])
     return table
+
+
+def _list_sources(sources: Sequence[str], search: dict[str, Any]) -> pd.DataFrame:
+    """Return a row for each scan that is given, by itself or in a table."""
+    parts = [
+        list_scans(path, labels=(), **search)
+        if path.suffix.lower() in _TABLE_SUFFIXES
+        else pd.DataFrame({"image": [path]})
+        for path in map(Path, sources)
+    ]
+    listed = pd.concat(parts, ignore_index=True)
+    listed["image"] = [str(Path(image).absolute()) for image in listed["image"]]
+    return listed.drop_duplicates("image", ignore_index=True)
 
 
 def _name_pages(

@@ -13,10 +13,11 @@ from joblib import parallel_config
 from ..cohort import Cohort, load_cohort
 from ..cohort.columns import label_key
 from ..cohort.labels import UnknownLabelError
+from ..cohort.loading import list_scans
 from ..decoder import FDNNDecoder, load_model
 from ..imaging.keeping import cache_folder
 from ..report.document import check_replaceable
-from ..report.wording import estimate
+from ..report.wording import estimate, model_caveats
 from ..storage import check_not_input, exclusive
 from ..study import CohortCheck, Study, check_cohort, fit_model, run_study, run_validation
 from ..study.checks import RefusedCohortError
@@ -131,32 +132,57 @@ def _cluster(address: str | None) -> Iterator[None]:
 
 
 def fit_and_save(
-    cohort: Cohort, path: Path, prior: float | None, cv: Any, **parameters: Any
+    cohort: Cohort,
+    path: Path,
+    prior: float | None,
+    cv: Any,
+    allow_confounded: bool,
+    **parameters: Any,
 ) -> str:
     """Train a decoder and save it, replacing nothing but an earlier model; say how good it is."""
     *others, positive = cohort.classes
     if prior is not None and len(others) > 1:
         raise click.UsageError("--prior is for two classes. For more, set priors in Python.")
-    check_not_input([path], [cohort.source, *cohort.imgs, *parameters.values()])
-    if path.exists():
-        try:
-            load_model(path)
-        except ValueError:
-            raise FileExistsError(f"{path}: exists, and is no model. Use another name.") from None
+    _check_model_path(path, [cohort.source, *cohort.imgs, *parameters.values()])
     priors = None if prior is None else {others[0]: 1 - prior, positive: prior}
     decoder = fit_model(
         cohort,
         FDNNDecoder(priors=priors, positive=None if others[1:] else positive, **parameters),
         cv=cv,
+        allow_confounded=allow_confounded,
     )
     _tell_of_registration(len(cohort) * (decoder.pipeline_.space.register == "always"))
     decoder.save(path)
     accuracy = decoder.training_["accuracy"]
-    return (
+    lines = [
         f"Cross-validated balanced accuracy: {estimate(accuracy, 'balanced_accuracy')}; AUC: "
         f"{estimate(accuracy, 'auc')}. Splits: {accuracy['cv']}."
-        f"{' The scans are synthetic.' * decoder.training_['synthetic']}\n"
-        f"Prior probability of {positive}: {prior or 1 / len(cohort.classes):.3g}."
-        + "\nSince it adjusts, use it with validate or in Python; predict gives no covariates."
-        * bool(decoder.adjust)
-    ).replace("–", "-")  # Windows cannot print a dash into a file
+        f"{' The scans are synthetic.' * decoder.training_['synthetic']}",
+        *model_caveats(accuracy),
+        f"Prior probability of {positive}: {prior or 1 / len(cohort.classes):.3g}.",
+    ]
+    return "\n".join(lines).replace("–", "-")  # Windows cannot print a dash into a file
+
+
+def add_sites_and_save(
+    model: Path, table: Path, path: Path, label: str | None, average_frames: bool, **search: Any
+) -> list[str]:
+    """Save a copy of a model that knows a table's new sites, and return their names."""
+    decoder = load_model(model)
+    search["columns"] |= {"label": label} if label else {}
+    scans = list_scans(table, labels=decoder.classes_.tolist(), **search)
+    _check_model_path(path, [model, table, *scans["image"]])
+    known, usual = decoder.pipeline_.steps["sites"].sites, decoder.average_frames
+    decoder.set_params(average_frames=usual or average_frames).add_site(list(scans["image"]), scans)
+    decoder.set_params(average_frames=usual).save(path)
+    return decoder.pipeline_.steps["sites"].sites[len(known) :]
+
+
+def _check_model_path(path: Path, inputs: list[Any]) -> None:
+    """Refuse to replace an input, or anything but an earlier model."""
+    check_not_input([path], inputs)
+    if path.exists():
+        try:
+            load_model(path)
+        except ValueError:
+            raise FileExistsError(f"{path}: exists, and is no model. Use another name.") from None

@@ -1,7 +1,7 @@
 """From a table and a folder to a cohort: images, labels and people."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -100,11 +100,7 @@ def load_cohort(
     named = dict(columns or {}) | ({"label": label} if label else {})
     cells = read_table(table, cols.known_names(named))
     source = None if isinstance(table, pd.DataFrame) else Path(table).absolute()
-    folders = [source.parent if source else Path.cwd()]
-    if images is not None:
-        if not (is_present(images) and Path(images).is_dir()):
-            raise FileNotFoundError(f"{images}: no such folder of images.")
-        folders.insert(0, Path(images))
+    folders = _folders(source, images)
     folder, pools = ImageFolder(folders[0]), None if classes is None else as_pools(classes)
     wanted = DEFAULT_CLASSES if pools is None else list(chain.from_iterable(pools.values()))
     cells, found = recognise(cells, named, wanted, visit, folder)
@@ -148,6 +144,47 @@ def load_cohort(
         source=source,
         selection=record | {"mixtures": mixtures},
     )
+
+
+def list_scans(
+    table: Path,
+    images: str | os.PathLike | None,
+    labels: Sequence[Any],
+    columns: Mapping[str, str],
+    **choices: str | None,
+) -> pd.DataFrame:
+    """Return a row for each scan of a table, as in ``Cohort.table``, whatever its class.
+
+    A column of labels is sought only if some ``labels`` are expected, and need not be there. The
+    ``choices`` are the ``tracer``, ``level``, ``visit`` and ``pattern`` of :func:`load_cohort`.
+    """
+    named, folders = dict(columns), _folders(table.absolute(), images)
+    cells, folder = read_table(table, cols.known_names(named)), ImageFolder(folders[0])
+    cells, found = recognise(cells, named, labels, choices["visit"], folder, needs_label=False)
+    request = Request(
+        found,
+        folders,
+        **choices,
+        scans="all",
+        drop_changed=False,
+        max_gap=MAX_GAP_DAYS,
+        allow_mixed=True,
+    )
+    selection = Selection(by_role(cells, found))
+    _join(selection, Joiner(selection.rows.copy(), folder, request), request)
+    _add_sessions(selection, request, named)
+    problems = identify_people(selection, "subject" in found) + settle_repeated_images(selection)
+    refuse(problems + _row_problems(selection))
+    rows = selection.rows.reset_index(drop=True)
+    return _tidy_table(rows, cells.drop(columns=list(found.values())).loc[rows["row"]])
+
+
+def _folders(source: Path | None, images: str | os.PathLike | None) -> list[Path]:
+    """Return where a table's images are sought."""
+    beside = source.parent if source else Path.cwd()
+    if images is not None and not (is_present(images) and Path(images).is_dir()):
+        raise FileNotFoundError(f"{images}: no such folder of images.")
+    return [beside] if images is None else [Path(images), beside]
 
 
 def _join(selection: Selection, joiner: Joiner, request: Request) -> None:

@@ -21,6 +21,7 @@ def recognise(
     labels: Sequence[Any],
     visit: str | None,
     folder: ImageFolder,
+    needs_label: bool = True,
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """Return the table with ADNI's codes spelled out, and the column of each role."""
     found = cols.find_columns(cells, named)
@@ -36,9 +37,10 @@ def recognise(
             if visit and "visit" not in named and visit not in set(cells[found["visit"]]):
                 found["visit"] = column if visit in set(cells[column]) else found["visit"]
         cells = adni_tables.decode(cells, found, labels)
-    if column := cols.find_label(cells, named, labels):
+    is_bids = cols.simplify(found.get("subject")) == "participantid"  # it has sessions.tsv too
+    if labels and (column := cols.find_label(cells, named, labels)):
         found["label"] = column
-    elif cols.simplify(found.get("subject")) != "participantid":  # BIDS has sessions.tsv too
+    elif needs_label and not is_bids:
         raise cols.missing_column(cells, "label", named)
     return cells, {role: found[role] for role in cols.USUAL_NAMES if role in found}
 

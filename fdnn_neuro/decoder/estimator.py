@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeAlias, cast
 
@@ -19,24 +18,25 @@ from ..classifiers.base import Priors, check_priors, encode_labels
 from ..classifiers.fdnn import N_COMPONENTS, FDNNClassifier, as_fitted, configure
 from ..cohort import Cohort
 from ..cohort.container import as_cohort
-from ..cohort.diagnoses import order_classes
 from ..cores import using_cores
 from ..imaging.problems import refuse
 from ..imaging.scans import ImageLike, Images, Scan, open_scans
 from ..imaging.settings import Preprocessing
 from ..imaging.views import resolve_one_view
 from ..pipeline import PETMasker, Pipeline
-from ..pipeline.data import Volumes
-from ..pipeline.reading import open_in_space, read_alike, read_new_scans
+from ..pipeline.covariates import read_covariates
+from ..pipeline.data import Training, Volumes
+from ..pipeline.equalising import Equaliser
+from ..pipeline.reading import open_in_space, read_alike
 from ..report import Report, render_scan
 from ..storage import check_not_input, read_archive, write_archive
 from . import model_file
 from .explanation import give_account
-from .judging import TOLERATED_FAULT, Judgement, judge, tabulate
+from .judging import Judgement, judge, read_for, tabulate
 from .model_limits import check_content
-from .training import check_settings, find_people, train
+from .sites import learn_sites
+from .training import check_settings, find_people, order_of, train
 
-_FEWEST_TO_SAVE = 3
 _SHORTCUTS = ("n_components", "selection", "priors", "device", "random_state")
 
 Covariates: TypeAlias = pd.DataFrame | Mapping[str, Any] | None
@@ -52,10 +52,10 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
     ----------
     view, mask, reference, smoothing_fwhm, target_affine, target_shape
         As in :class:`PETMasker`.
-    average_frames, register, template, n_jobs
+    average_frames, register, template, equalise, n_jobs
         The same. A new scan is registered as the training scans were, or to their mean.
-    adjust : list of {"age", "sex", "site"}, optional
-        Regress these out of every voxel. The model then needs them for each new scan.
+    adjust, adjust_on
+        As in :func:`run_study`. The model then needs those columns for each new scan.
     classifier : FDNNClassifier, optional
         For the depth, the width and its other settings. Its basis must be FPCA without smoothing.
     n_components, selection, priors, device, random_state
@@ -108,7 +108,9 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         average_frames: bool = False,
         register: str = "auto",
         template: ImageLike | None = None,
+        equalise: bool = True,
         adjust: str | Sequence[str] = (),
+        adjust_on: str = "all",
         classifier: FDNNClassifier | None = None,
         n_components: int | Sequence[int] = N_COMPONENTS,
         selection: str = "average",
@@ -127,7 +129,9 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         self.average_frames = average_frames
         self.register = register
         self.template = template
+        self.equalise = equalise
         self.adjust = adjust
+        self.adjust_on = adjust_on
         self.classifier = classifier
         self.n_components = n_components
         self.selection = selection
@@ -171,17 +175,43 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         groups = cohort.subjects if cohort and groups is None else groups
         # Bad settings and labels are refused before any file is read.
         classes, codes = encode_labels(labels)
-        method, settings = check_settings(self, classes, table), Preprocessing.of(self)
+        method, settings = check_settings(self, classes, table, cohort), Preprocessing.of(self)
+        table = read_covariates(table, method.adjust)
         with using_cores(self.n_jobs):
             scans, space = open_in_space(imgs, settings)
             check_consistent_length(scans, codes, groups, table if method.adjust else None)
             resolve_one_view(self.view, space.grid, space.mask)
             reading = read_alike(scans, space, settings)
             refuse(reading.faults(scans))
-            volumes = Volumes(reading.volumes, space := reading.space, table)
+            volumes = Volumes(reading.volumes, space := reading.space)
             subjects = find_people(scans, volumes, codes) if groups is None else np.ravel(groups)
+            equaliser = Equaliser(scans, reading, self.equalise, table)
+            volumes = equaliser.volumes(Training.of(codes, subjects))
             features = volumes.consume(resolve_one_view(self.view, space.grid, space.mask))
             train(self, method, scans, features, labels, subjects, cohort)
+        return self
+
+    def add_site(self, X: Images | Cohort, covariates: Covariates = None) -> Self:
+        """Learn the effect of new sites, for a model that adjusts for site. Nothing else changes.
+
+        Parameters
+        ----------
+        X : Cohort, or list of paths or images
+            At least three people from each new site, and better ten or more. Only scans of the
+            model's healthiest class are used; without labels, all are taken to be of that class.
+        covariates : DataFrame or dict, optional
+            The ``site`` of each scan, and any other column that the model adjusts for.
+
+        Returns
+        -------
+        self
+        """
+        check_is_fitted(self)
+        imgs, table = _unpack(X, covariates)
+        if cohort := as_cohort(X):
+            table = table.assign(label=cohort.labels, subject=cohort.subjects)
+        with using_cores(self.n_jobs):
+            learn_sites(self, open_scans(imgs, self.average_frames), table)
         return self
 
     @property
@@ -192,14 +222,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
     @property
     def ordered_classes_(self) -> tuple | None:
         """The labels with the healthiest first, or None if that order is not known."""
-        names, are_words = self.classes_.tolist(), self.classes_.dtype.kind in "OU"
-        if self.training_["order"]:
-            return tuple(self.training_["order"])
-        if are_words and (order := order_classes(names)):
-            return order
-        if len(names) == 2 and self.positive is not None:
-            return names[1 - names.index(self.positive)], self.positive
-        return None if are_words else tuple(names)
+        return order_of(self.classes_, self.training_["order"], self.positive)
 
     @property
     def priors_(self) -> np.ndarray:
@@ -282,19 +305,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         """
         check_is_fitted(self)
         check_not_input([Path(path)], [*self._inputs, self.mask, self.reference, self.template])
-        if min(self.training_["people"]) < _FEWEST_TO_SAVE:
-            raise ValueError(
-                f"A model of under {_FEWEST_TO_SAVE} people in a class would give their scans "
-                "away, so it is not saved."
-            )
-        content = {
-            "written_by": version("fdnn-neuro"),
-            "parameters": model_file.pack_parameters(self.get_params(deep=False), self.priors_),
-            "classes": self.classes_.tolist(),
-            "training": self.training_,
-            **self.pipeline_.state(),
-        }
-        write_archive(Path(path), "model", model_file.FORMAT_VERSION, content)
+        write_archive(Path(path), "model", model_file.FORMAT_VERSION, model_file.pack(self))
 
     def _account(self, img: ImageLike, covariates: Covariates) -> dict[str, Any]:
         (scan,), judgement = self._judge([img], covariates, warn=False)
@@ -337,11 +348,9 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         (imgs, table), pipeline = _unpack(X, covariates), self.pipeline_
         scans = open_scans(imgs, self.average_frames)
-        pipeline.steps["adjustment"].check_applicable(table, len(scans))
+        table = pipeline.read_covariates(table, len(scans))
         with using_cores(self.n_jobs):
-            reading = read_new_scans(scans, pipeline.space, pipeline.steps["gaps"])
-            refuse(reading.faults(scans, TOLERATED_FAULT))
-            features = Volumes(reading.volumes, pipeline.space, table).consume(pipeline.view)
+            reading, features = read_for(pipeline, scans, table)
             judgement = judge(
                 pipeline, features, scans, reading, self.priors_, self.training_["tracers"]
             )

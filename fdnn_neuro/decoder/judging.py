@@ -1,20 +1,29 @@
 """Put new scans through a fitted pipeline, and say which of its answers cannot be trusted."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from ..imaging.problems import refuse
 from ..imaging.scans import Scan
 from ..pipeline import Pipeline
-from ..pipeline.data import Features
-from ..pipeline.reading import Reading
-from ..pipeline.screening import CUT_OFF, UNLIKE
+from ..pipeline.data import Features, Volumes
+from ..pipeline.reading import Reading, read_new_scans
+from ..pipeline.screening import CUT_OFF, OFF_SCALE, UNLIKE
 
 # A model reads a head that lies upside down or back to front, and flags it.
 TOLERATED_FAULT = "turned"
-_REASONS = {"": "", CUT_OFF: "part of the brain is cut off", UNLIKE: "unlike the training scans"}
+_REASONS = {
+    "": "",
+    CUT_OFF: "part of the brain is cut off",
+    OFF_SCALE: "its values are on another scale than the training scans'",
+    UNLIKE: "unlike the training scans",
+}
+# A scan may lack voxels that hold this share of the evidence on which the model relies.
+_MOST_RELIANCE_MISSING = 0.15
 
 
 class Judgement(NamedTuple):
@@ -35,6 +44,15 @@ class Judgement(NamedTuple):
     flags: np.ndarray
 
 
+def read_for(
+    pipeline: Pipeline, scans: Sequence[Scan], covariates: pd.DataFrame, progress: bool = False
+) -> tuple[Reading, Features]:
+    """Read scans as a fitted pipeline needs them, and refuse any that do not lie as they should."""
+    reading = read_new_scans(scans, pipeline.space, pipeline.steps["gaps"], progress)
+    refuse(reading.faults(scans, TOLERATED_FAULT))
+    return reading, Volumes(reading.volumes, pipeline.space, covariates).consume(pipeline.view)
+
+
 def judge(
     pipeline: Pipeline,
     features: Features,
@@ -44,16 +62,29 @@ def judge(
     tracers: list[str],
 ) -> Judgement:
     """Classify the ``features`` of a reading. ``tracers`` are those of the training set."""
-    outputs = pipeline.transform(features)
+    outputs, volumes = pipeline.transform(features), features.volumes
     codes, flags = outputs["screen"].flags, []
     assert codes is not None
-    doubts = pipeline.steps["adjustment"].doubts(features.volumes.covariates, len(scans))
+    doubts = pipeline.steps["adjustment"].doubts(volumes.covariates, len(scans))
+    if pipeline.steps["sites"].is_used:
+        doubts[volumes.covariates["site"].isna().to_numpy()] = "its site is not known"
+    # Registering a scan blurs it by about a voxel, which is no fault of its own.
+    space, is_registered = pipeline.space, np.array([a.is_registered for a in reading.alignments])
+    allowed = space.grid.spacing.max() * is_registered * (space.register != "always")
+    is_blurry = space.equalising.cannot_match(reading.resolutions, allowed)
+    doubts[is_blurry] = "it is blurrier than the training scans, and cannot be matched to them"
+    for row, voxels in volumes.gaps.items():
+        if pipeline.reliance.flat[voxels].sum() > _MOST_RELIANCE_MISSING:
+            doubts[row] = "it lacks a region on which the model relies"
     for scan, alignment, code, doubt in zip(scans, reading.alignments, codes, doubts, strict=True):
-        tracer = scan.acquisition.tracer
+        tracer, code = (
+            scan.acquisition.tracer,
+            code or UNLIKE * (alignment.fault == TOLERATED_FAULT),
+        )
         if tracer and tracers and tracer not in tracers:
             flags.append(f"its tracer is {tracer}, and the model's is {' or '.join(tracers)}")
         else:
-            flags.append(_REASONS[code or UNLIKE * (alignment.fault == TOLERATED_FAULT)] or doubt)
+            flags.append(doubt if doubt and code in ("", UNLIKE) else _REASONS[code])
     scores = outputs["networks"].values + np.log(priors / priors.max())
     return Judgement(outputs["adjustment"].values, scores, np.array(flags))
 

@@ -3,24 +3,63 @@
 Only aggregates are written: no subject's ID, path, image, score or decision.
 """
 
-from typing import Any
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
 
 import nibabel as nib
 import numpy as np
 
 from ..classifiers import FDNNClassifier
 from ..imaging.masks import keyword_of
+from ..imaging.sharpness import Equalising
 from ..imaging.space import Space
+from ..pipeline.harmonising import Harmoniser
 
-FORMAT_VERSION = 2
+if TYPE_CHECKING:
+    from .estimator import FDNNDecoder
+
+FORMAT_VERSION = 3
+_FEWEST_TO_SAVE = 3
 # Stands for a mask, reference or template from a file; its voxels are kept, and its path is not.
 STORED = "stored"
 
 
+def pack(decoder: "FDNNDecoder") -> dict[str, Any]:
+    """Return the content of a fitted decoder's file."""
+    if min(decoder.training_["people"]) < _FEWEST_TO_SAVE:
+        raise ValueError(
+            f"A model of under {_FEWEST_TO_SAVE} people in a class would give their scans "
+            "away, so it is not saved."
+        )
+    return {
+        "written_by": version("fdnn-neuro"),
+        "parameters": _pack_parameters(decoder.get_params(deep=False), decoder.priors_),
+        "classes": decoder.classes_.tolist(),
+        "training": decoder.training_,
+        **decoder.pipeline_.state(),
+    }
+
+
 def migrate(content: dict[str, Any]) -> dict[str, Any]:
-    """Bring a model of format 1, which had no list of steps, to the present format."""
-    if "steps" in content:
-        return content
+    """Bring a model of an earlier format to the present one. Its answers do not change."""
+    if "steps" not in content:
+        content = _from_format_1(content)
+    return content if "sites" in content["steps"] else _from_format_2(content)
+
+
+def _from_format_2(content: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 did not equalise, and regressed the site out like any other covariate."""
+    space = {"equalising": Equalising()._asdict(), "finds_unmasked_padding": False}
+    screen = content["steps"]["screen"] | {"least_level": 0, "most_level": 0}
+    return content | {
+        "parameters": content["parameters"] | {"equalise": False, "adjust_on": "all"},
+        "preprocessing": content["preprocessing"] | space,
+        "steps": content["steps"] | {"sites": Harmoniser.idle().state(), "screen": screen},
+    }
+
+
+def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had no list of steps."""
     registration = {"register": "auto", "template": None}
     space, learned = registration | content["preprocessing"], dict(content["classifier"])
     classes, _ = learned.pop("classes"), learned.pop("priors")
@@ -48,7 +87,7 @@ def migrate(content: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def pack_parameters(parameters: dict[str, Any], priors: np.ndarray) -> dict[str, Any]:
+def _pack_parameters(parameters: dict[str, Any], priors: np.ndarray) -> dict[str, Any]:
     """Return a decoder's parameters, without those that belong to one machine."""
     portable = parameters | {"n_jobs": -1, "priors": priors, "classifier": None}
     for role in ("mask", "reference"):
@@ -60,7 +99,7 @@ def pack_parameters(parameters: dict[str, Any], priors: np.ndarray) -> dict[str,
 
 
 def unpack_parameters(saved: dict[str, Any], space: Space) -> dict[str, Any]:
-    """Undo :func:`pack_parameters`. A stored mask, reference or template becomes an image."""
+    """Return the saved parameters. A stored mask, reference or template becomes an image."""
     roles = (role for role in ("mask", "reference", "template") if saved[role] == STORED)
     parameters = saved | {role: _stored_image(space, role) for role in roles}
     if saved["classifier"] is not None:

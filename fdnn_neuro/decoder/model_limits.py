@@ -22,7 +22,7 @@ def check_content(content: dict[str, Any]) -> None:
     """Raise ValueError, naming the first part of a saved model that cannot be right."""
     for settings in (content["parameters"], content["preprocessing"]):
         check_smoothing(settings["smoothing_fwhm"])
-    for tests in (_test_space, _test_steps, _test_description):
+    for tests in (_test_space, _test_steps, _test_sites, _test_description):
         for name, is_sound in tests(content):
             if not is_sound:
                 raise ValueError(f"its {name} cannot be right")
@@ -40,6 +40,7 @@ def _test_space(content: dict[str, Any]) -> Tests:
     yield "in_mm or is_mni", {type(space["in_mm"]), type(space["is_mni"])} == {bool}
     yield "aspect", _is_amount(space["aspect"]) and space["aspect"] > 0
     yield "register", space["register"] in ("auto", "always", "never")
+    yield "equalising", all(_is_amount(mm) and mm < 1e4 for mm in space["equalising"].values())
     yield "template", space["template"] is None or space["template"].shape == HEAD_GRID.shape
 
 
@@ -64,6 +65,19 @@ def _test_steps(content: dict[str, Any]) -> Tests:
         "slopes",
         not codings or steps["adjustment"]["slopes"].shape == (n_columns, basis["mean"].size),
     )
+
+
+def _test_sites(content: dict[str, Any]) -> Tests:
+    step = content["steps"]["sites"]
+    names, arrays = step["sites"], [step[name] for name in ("centre", "spread", "slopes")]
+    yield "sites", set(map(type, names + step["small_sites"])) <= {str}
+    yield "numbers", all(map(_is_array, [*arrays, step["shifts"], step["gains"]]))
+    if names:
+        voxels, size = step["voxels"], content["steps"]["basis"]["mean"].size
+        yield "sites' voxels", voxels.dtype == bool and voxels.shape == (size,)
+        shapes = {step["shifts"].shape, step["gains"].shape}
+        shapes |= {(len(names), array.shape[-1]) for array in arrays}
+        yield "sites' effects", shapes == {(len(names), voxels.sum())}
 
 
 def _test_description(content: dict[str, Any]) -> Tests:

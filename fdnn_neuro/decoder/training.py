@@ -1,6 +1,7 @@
 """Fit a decoder on scans that have been read, and note what it must remember of them."""
 
 import warnings
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,14 +13,14 @@ from ..classifiers.calibration import class_pairs
 from ..classifiers.ensemble import Ensemble
 from ..classifiers.recipe import make_recipe
 from ..cohort import Cohort
+from ..cohort.diagnoses import order_classes
 from ..cohort.people import people_of
 from ..imaging.scans import Scan
 from ..network import resolve_device
 from ..pipeline import Pipeline
-from ..pipeline.covariates import choose_covariates
 from ..pipeline.data import Features, Training, Volumes
 from ..pipeline.likeness import join_repeats
-from ..pipeline.step import Method
+from ..pipeline.step import Method, make_method
 
 if TYPE_CHECKING:
     from .estimator import FDNNDecoder
@@ -27,7 +28,9 @@ if TYPE_CHECKING:
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
-def check_settings(decoder: "FDNNDecoder", classes: np.ndarray, table: pd.DataFrame) -> Method:
+def check_settings(
+    decoder: "FDNNDecoder", classes: np.ndarray, table: pd.DataFrame, cohort: Cohort | None
+) -> Method:
     """Return the settings of a decoder's learned steps, refusing any that do not suit the data."""
     classifier = decoder._configured()
     recipe = make_recipe(classifier.get_params())
@@ -40,7 +43,25 @@ def check_settings(decoder: "FDNNDecoder", classes: np.ndarray, table: pd.DataFr
             f"positive must be one of {classes.tolist()}, not {decoder.positive!r}. Leave it out "
             "under cross_val_predict, which numbers the labels."
         )
-    return Method(recipe, choose_covariates(table, decoder.adjust))
+    order = order_of(classes, _cohort_order(cohort, classes), decoder.positive)
+    return make_method(recipe, table, decoder.adjust, decoder.adjust_on, classes, order)
+
+
+def order_of(classes: np.ndarray, stated: Sequence[Any] | None, positive: Any) -> tuple | None:
+    """Return the labels with the healthiest first, or None if nothing says which that is."""
+    names, are_words = classes.tolist(), classes.dtype.kind in "OU"
+    if stated:
+        return tuple(stated)
+    if are_words and (order := order_classes(names)):
+        return order
+    if len(names) == 2 and positive is not None:
+        return names[1 - names.index(positive)], positive
+    return None if are_words else tuple(names)
+
+
+def _cohort_order(cohort: Cohort | None, classes: np.ndarray) -> list[Any] | None:
+    is_same = cohort is not None and set(cohort.classes) == set(classes.tolist())
+    return np.array(cohort.classes).tolist() if cohort and is_same else None
 
 
 def train(
@@ -59,8 +80,8 @@ def train(
     pipeline = Pipeline.fit(features, training, method)
     summary = _summarise(pipeline.steps["networks"].ensembles, scans, training)
     summary |= {"fingerprints": fingerprints, "accuracy": None, "order": None, "pools": None}
-    if cohort is not None and set(cohort.classes) == set(classes.tolist()):
-        summary["order"] = np.array(cohort.classes).tolist()
+    if cohort and (order := _cohort_order(cohort, classes)):
+        summary["order"] = order
         if pools := cohort.selection.get("pools"):
             summary["pools"] = {str(name): pools[str(name)] for name in cohort.classes}
     decoder._adopt(pipeline, classes, summary, [file for scan in scans for file in scan.files])

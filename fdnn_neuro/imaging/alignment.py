@@ -9,7 +9,7 @@ from .faults import Alignment
 from .frames import Frames
 from .geometry import Grid
 from .keeping import fit_once
-from .padding import find_padding
+from .padding import find_padding, find_straight_cuts, is_uptake
 from .placement import is_map_of_mni_brain, lies_in_place, locate_brain
 from .resampling import resample
 from .scans import Scan
@@ -22,10 +22,7 @@ def align(scan: Scan, space: Space) -> tuple[np.ndarray, Alignment]:
     alignment = Alignment(is_registered=True)
     if space.register != "always":
         volume = frames.mean()
-        # No brain has zero uptake, so outer zeros are padding. Most of a lesion map is zero.
-        is_dense = np.count_nonzero(volume.values) > 0.1 * volume.values.size
-        has_gaps = not space.mask.all() and (is_dense or space.reference is not None)
-        observed = without_padding(volume) if has_gaps or (is_dense and space.target) else volume
+        observed = _mark_gaps(volume, space)
         alignment = _examine(volume, observed, space)
     if alignment.is_registered:
         mean = space.training_mean
@@ -34,7 +31,7 @@ def align(scan: Scan, space: Space) -> tuple[np.ndarray, Alignment]:
         values = warp(frames, fit.transform, space.grid)
         alignment = Alignment(True, fit.match, fit.fault)
     else:
-        values = resample((observed if has_gaps else volume).values, scan.grid, space.grid)
+        values = resample(observed.values, scan.grid, space.grid)
     return values, alignment._replace(picture=space.cuts.picture(values) if space.cuts else None)
 
 
@@ -86,10 +83,33 @@ def without_padding(volume: Volume) -> Volume:
     return volume._replace(values=np.where(find_padding(volume.values), np.nan, volume.values))
 
 
+def _mark_gaps(volume: Volume, space: Space) -> Volume:
+    """Mark a scan's padding as missing. No brain has zero uptake, but a lesion map has zeros."""
+    if not space.mask.all():
+        is_scan = space.reference is not None or _is_dense(volume)
+        return without_padding(volume) if is_scan else volume
+    if volume.values.all() or not (space.finds_unmasked_padding and is_uptake(volume)):
+        return volume
+    # Without a mask the dim background is analysed too, so only next to nothing is padding.
+    values = volume.values
+    gaps = find_straight_cuts(values) if space.grid.is_flat else find_padding(values, 1e-4)
+    return volume._replace(values=np.where(gaps, np.nan, values))
+
+
+def _is_dense(volume: Volume) -> bool:
+    """Whether over a tenth of an image has values, and they are not just the ones of a map."""
+    n_filled = np.count_nonzero(volume.values)
+    top = np.fmax.reduce(volume.values, axis=None)
+    n_at_top = int(np.count_nonzero(volume.values == top))
+    return bool(n_filled > max(0.1 * volume.values.size, n_at_top))
+
+
 def _examine(volume: Volume, observed: Volume, space: Space) -> Alignment:
-    """Decide whether a scan can be taken as it lies. ``observed`` is it without padding."""
+    """Decide whether a scan can be taken as it lies. ``observed`` is it with its gaps marked."""
     if space.target is None:
         return Alignment()
+    if observed is volume and not volume.values.all() and _is_dense(volume):
+        observed = without_padding(volume)  # padding would pull the fit, even where it is a value
     if not space.uses_template:
         return Alignment(pose=locate_brain(space.target, observed))
     is_in_place, match = lies_in_place(space.target, observed)

@@ -11,7 +11,7 @@ from .scans import ImageLike
 
 @dataclass(frozen=True, eq=False)
 class Preprocessing:
-    """How scans are registered, resampled, smoothed, masked and scaled; see ``PETMasker``."""
+    """How scans are brought to one grid, resolution, mask and scale; see ``PETMasker``."""
 
     mask: ImageLike | None = "mni"
     reference: ImageLike | None = "global"
@@ -21,6 +21,7 @@ class Preprocessing:
     average_frames: bool = False
     register: str = "auto"
     template: ImageLike | None = None
+    equalise: bool = True
 
     def __post_init__(self) -> None:
         if self.register not in ("auto", "always", "never"):

@@ -17,14 +17,17 @@ from .mni import MNI_GRID
 from .problems import refuse
 from .scans import MAX_VOXELS, Scan
 from .settings import Preprocessing
+from .sharpness import Equalising, Gauge
 from .templates import Template
 
-_PLAIN_FIELDS = ("mask", "reference", "smoothing_fwhm", "is_mni", "aspect", "register")
+_PLAIN_FIELDS = (
+    "mask reference smoothing_fwhm is_mni aspect register finds_unmasked_padding"
+).split()
 
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """Where and how a cohort is analysed. No label plays a part in it.
+    """Where and how a cohort is analysed.
 
     Attributes
     ----------
@@ -46,6 +49,10 @@ class Space:
         What scans are tested against, and registered to.
     training_mean : Template or None
         What new scans are registered to instead, if the training scans came normalised.
+    equalising : Equalising
+        How scans reach a common resolution. This alone is learned from a training set's voxels.
+    finds_unmasked_padding : bool
+        Whether zero padding is missing even without a mask. Models before format 3 read it as zero.
     """
 
     grid: Grid
@@ -57,6 +64,8 @@ class Space:
     register: str = "auto"
     template: Template = field(default_factory=Template)
     training_mean: Template | None = None
+    equalising: Equalising = field(default_factory=Equalising)
+    finds_unmasked_padding: bool = True
 
     @property
     def uses_template(self) -> bool:
@@ -77,6 +86,11 @@ class Space:
             return None
         return Cuts(self.grid, None if self.uses_template else self.mask)
 
+    @cached_property
+    def gauge(self) -> Gauge:
+        """What measures each scan's resolution and noise."""
+        return Gauge(self.grid, self.mask)
+
     @property
     def support(self) -> np.ndarray:
         """Voxels that are read: the mask and the reference region."""
@@ -85,13 +99,15 @@ class Space:
     def state(self) -> dict[str, Any]:
         """Return the space as arrays and plain values."""
         settings = {name: getattr(self, name) for name in _PLAIN_FIELDS}
-        return vars(self.grid) | settings | {"template": self.template.values}
+        settings |= {"template": self.template.values, "equalising": self.equalising._asdict()}
+        return vars(self.grid) | settings
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
         """Make the space that gave ``state``."""
         grid = Grid(tuple(state["shape"]), state["affine"], state["in_mm"])
         settings = {name: state[name] for name in _PLAIN_FIELDS}
+        settings["equalising"] = Equalising(**state["equalising"])
         return cls(grid, **settings, template=Template(state["template"]))
 
     def check_compatible(self, scans: Sequence[Scan]) -> None:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .covariates import Coding, design_matrix, fit_codings
+from .covariates import Coding, design_matrix, fit_codings, places_among, require_covariate
 from .data import Features, Training
 from .step import Method, Step
 
@@ -30,15 +30,17 @@ class Adjuster(Step):
 
     @classmethod
     def fit(cls, features: Features, training: Training, method: Method) -> Self:
-        """Regress every voxel on the covariates of the training rows."""
-        if not method.adjust:
+        """Regress every voxel on the covariates of the training rows, or of the healthiest."""
+        if not method.regressed:
             return cls([], np.zeros((0, 0), np.float32))
-        covariates = features.volumes.covariates[list(method.adjust)]
-        codings = fit_codings(covariates, training.rows)
+        covariates, rows = features.volumes.covariates[method.regressed], training.rows
+        codings = fit_codings(covariates, rows)
         design = design_matrix(codings, covariates)
+        if method.healthiest is not None:
+            rows = rows[training.codes == method.healthiest]
         # The other rows get a weight of zero, which saves copying the training images.
         weights = np.zeros(design.T.shape, np.float32)
-        weights[:, training.rows] = np.linalg.pinv(design[training.rows], rcond=1e-8)
+        weights[:, rows] = np.linalg.pinv(design[rows] - design[rows].mean(axis=0), rcond=1e-8)
         return cls(codings, weights @ features.values.reshape(len(design), -1))
 
     def transform(self, features: Features) -> Features:
@@ -51,20 +53,21 @@ class Adjuster(Step):
             voxels -= row @ self.slopes
         return features
 
-    def check_applicable(self, covariates: pd.DataFrame, n_scans: int) -> None:
-        """Refuse new scans whose covariates are not given, or are of an unknown category."""
-        for name, levels, _, _ in self.codings:
-            if name not in covariates or len(covariates) != n_scans:
+    def read(self, table: pd.DataFrame, n_scans: int) -> dict[str, pd.Series]:
+        """Return new scans' covariates, refusing any that are absent or of an unknown category."""
+        covariates = {}
+        for coding in self.codings:
+            require_covariate(table, coding.name, n_scans)
+            covariates[coding.name] = cells = coding.read(table)
+            if coding.levels is None:
+                continue
+            if len(unknown := cells[places_among(cells, coding.levels) < 0].dropna().unique()):
                 raise ValueError(
-                    f"This model adjusts for {name}, so it needs that for each scan. Use validate "
-                    "on a table that has it, or in Python give a Cohort or covariates."
+                    f"This model adjusts for {coding.name}, and has never seen "
+                    f"{', '.join(sorted(unknown))}. It knows {', '.join(coding.levels)}. Leave "
+                    "those scans out, or fit without adjusting."
                 )
-            found = set(map(str, covariates[name].dropna()))
-            if levels is not None and (unknown := sorted(found - set(levels))):
-                raise ValueError(
-                    f"This model adjusts for {name}, and has never seen {', '.join(unknown)}. It "
-                    f"knows {', '.join(levels)}. Leave those scans out, or fit without adjusting."
-                )
+        return covariates
 
     def doubts(self, covariates: pd.DataFrame, n_scans: int) -> np.ndarray:
         """Return why each new scan cannot be adjusted as the training scans were, or ""."""

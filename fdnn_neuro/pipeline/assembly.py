@@ -2,7 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
+
+import numpy as np
+import pandas as pd
 
 from ..imaging.space import Space
 from ..imaging.views import View, resolve_views
@@ -10,12 +14,19 @@ from .adjustment import Adjuster
 from .basis import Basis, Scaler
 from .data import Features, Training
 from .gaps import GapFiller
+from .harmonising import Harmoniser
 from .networks import NetworkClassifier
+from .reliance import map_reliance
 from .screening import Screen
 from .step import Method, Step
 
 # Every model sees what the image steps give. Only the networks go on through the score steps.
-IMAGE_STEPS: dict[str, type[Step]] = {"gaps": GapFiller, "screen": Screen, "adjustment": Adjuster}
+IMAGE_STEPS: dict[str, type[Step]] = {
+    "gaps": GapFiller,
+    "sites": Harmoniser,
+    "screen": Screen,
+    "adjustment": Adjuster,
+}
 SCORE_STEPS: dict[str, type[Step]] = {"basis": Basis, "scaling": Scaler}
 STEPS = IMAGE_STEPS | SCORE_STEPS | {"networks": NetworkClassifier}
 
@@ -52,6 +63,26 @@ class Pipeline:
         for name, step in self.steps.items():
             features = outputs[name] = step.transform(features)
         return outputs
+
+    @property
+    def adjusted(self) -> list[str]:
+        """The covariates that the pipeline needs for each scan."""
+        regressed = [coding.name for coding in self.steps["adjustment"].codings]
+        return regressed + ["site"] * self.steps["sites"].is_used
+
+    def read_covariates(self, table: pd.DataFrame, n_scans: int) -> pd.DataFrame:
+        """Return those covariates of new scans, refusing any that the steps cannot apply."""
+        sites, others = (self.steps[name].read(table, n_scans) for name in ("sites", "adjustment"))
+        return pd.DataFrame(sites | others)
+
+    @cached_property
+    def reliance(self) -> np.ndarray:
+        """Each voxel's share of the evidence on which the networks rely, on the whole grid."""
+        shares, steps = np.zeros(self.space.grid.shape, np.float32), self.steps
+        self.view.cut(shares)[...] = map_reliance(
+            steps["basis"].fpca, steps["scaling"].scaler, steps["networks"].ensembles
+        )
+        return shares
 
     def state(self) -> dict[str, Any]:
         """Return the ``preprocessing`` and the ``steps`` of a model's file."""

@@ -1,9 +1,11 @@
 """The other classifiers of a study. They see what the image steps give, as the networks do."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import has_fit_parameter
 
@@ -39,18 +41,21 @@ class LinearModel:
         return _ridge(_gram(images), training, test)
 
 
-class CovariatesModel:
-    """The same ridge regression on age, sex and site alone."""
+@dataclass(frozen=True, eq=False)
+class TableModel:
+    """The same ridge regression on a table alone. ``tabulate`` makes it, given training rows."""
+
+    tabulate: Callable[[np.ndarray], pd.DataFrame]
 
     def fit_and_test(self, images: Features, training: Training, test: np.ndarray) -> Outcome:
         """Fit once for all views, since the images play no part."""
-        covariates = images.volumes.covariates
 
         def fit() -> Outcome:
-            design = design_matrix(fit_codings(covariates, training.rows), covariates)
+            table = self.tabulate(training.rows)
+            design = design_matrix(fit_codings(table, training.rows), table)
             return _ridge(design @ design.T, training, test)
 
-        return images.volumes.shared((CovariatesModel, training), fit)
+        return images.volumes.shared((self, training), fit)
 
 
 @dataclass(frozen=True, eq=False)

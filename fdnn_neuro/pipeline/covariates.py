@@ -1,4 +1,4 @@
-"""Turn age, sex and site into numbers, as the training scans dictate."""
+"""Turn a table's columns into numbers, as the training scans dictate."""
 
 from collections.abc import Iterable
 from typing import NamedTuple, Self
@@ -6,25 +6,78 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from ..cohort.columns import is_blank, label_key, simplify, tidy
+
 COVARIATES = ("age", "sex", "site")
+_NO_COVARIATES = ("subject", "image", "label", "original_label")
 
 
 def varying_covariates(table: pd.DataFrame) -> pd.DataFrame:
     """Return those of age, sex and site that the table has, and that vary."""
-    return table[[name for name in COVARIATES if name in table and table[name].nunique() > 1]]
+    usual = read_covariates(table, [name for name in COVARIATES if name in table])
+    return usual.loc[:, usual.nunique() > 1]
 
 
 def choose_covariates(table: pd.DataFrame, names: str | Iterable[str] | None) -> tuple[str, ...]:
-    """Return the names of the covariates to adjust for, refusing any that cannot serve."""
-    varying = list(varying_covariates(table))
-    wanted = [names] if isinstance(names, str) else list(dict.fromkeys(names or ()))
-    if absent := [name for name in wanted if name not in varying]:
+    """Return the table's names of the covariates to adjust for, refusing any that cannot serve."""
+    chosen = []
+    for name in [names] if isinstance(names, str) else names or ():
+        column = find_covariate(table, name)
+        if column in (None, *_NO_COVARIATES) or read_covariate(table, name).nunique() < 2:
+            others = (str(c) for c in table if c not in _NO_COVARIATES and table[c].nunique() > 1)
+            raise ValueError(
+                f"Cannot adjust for {name!r}. The table varies in: {', '.join(others) or 'none'}. "
+                "If age, sex or site has another name, give it with columns (--column ROLE=NAME)."
+            )
+        chosen.append(simplify(column) if simplify(column) in COVARIATES else str(column))
+    return tuple(dict.fromkeys(chosen))
+
+
+def find_covariate(table: pd.DataFrame, name: str) -> str | None:
+    """Return the column of this name, or else of another spelling of it, or None."""
+    if name in table:
+        return name
+    return next((column for column in table if simplify(column) == simplify(name)), None)
+
+
+def read_covariate(table: pd.DataFrame, name: str, is_number: bool | None = None) -> pd.Series:
+    """Return a column as numbers, or as categories in one spelling. A blank cell is missing.
+
+    By default it holds numbers if most of its cells do, unless it is the sex or the site.
+    """
+    cells = table[find_covariate(table, name)].astype(object)
+    texts = cells.map(lambda cell: tidy(str(cell)), "ignore").astype(object)
+    texts = texts.mask(texts.map(is_blank))
+    decimals = texts.map(lambda text: text.replace(",", ".").replace("−", "-"), "ignore")
+    numbers = pd.to_numeric(decimals, errors="coerce").astype(float)
+    is_read = np.isfinite(numbers)
+    if is_number is None:
+        is_number = simplify(name) not in ("sex", "site") and 2 * is_read.sum() > texts.count()
+    if not is_number:
+        return texts.groupby(texts.map(label_key, "ignore")).transform("first")
+    if len(unread := texts[texts.notna() & ~is_read]):
         raise ValueError(
-            f"Cannot adjust for {absent[0]!r}. Of age, sex and site, the table varies in: "
-            f"{', '.join(varying) or 'none'}. If its column has an unusual name, give it with "
-            "columns (--column ROLE=NAME)."
+            f"The column {name!r} holds numbers, but also {unread.iloc[0]!r}. Correct such cells, "
+            "or empty them."
         )
-    return tuple(wanted)
+    return numbers
+
+
+def places_among(cells: pd.Series, levels: list[str]) -> np.ndarray:
+    """Return each cell's place among some categories, in any spelling, or -1 if it has none."""
+    places = {label_key(level): place for place, level in enumerate(levels)}
+    places |= {level: place for place, level in enumerate(levels)}
+    found = (places.get(str(cell), places.get(label_key(cell), -1)) for cell in cells)
+    return np.where(cells.isna(), -1, list(found))
+
+
+def require_covariate(table: pd.DataFrame, name: str, n_scans: int) -> None:
+    """Refuse new scans for which a covariate that a model adjusts for is not given."""
+    if find_covariate(table, name) is None or len(table) != n_scans:
+        raise ValueError(
+            f"This model adjusts for {name}, so it needs that for each scan. Give a table that has "
+            "it, or in Python a Cohort or covariates."
+        )
 
 
 class Coding(NamedTuple):
@@ -34,9 +87,9 @@ class Coding(NamedTuple):
     ----------
     name : str
     levels : list of str or None
-        The categories that the training scans have, each of which gets a column. Age has none.
+        The categories that the training scans have, each of which gets a column. A number has none.
     scale : float
-        For age, its standard deviation.
+        For a number, its standard deviation.
     mean : ndarray
         The training mean of each column.
     """
@@ -48,16 +101,18 @@ class Coding(NamedTuple):
 
     @classmethod
     def fit(cls, name: str, cells: pd.Series) -> Self:
-        """Learn from the cells of the training scans."""
-        if name == "age":
-            coding = cls(
-                name, None, float(np.nan_to_num(cells.astype(float).std()) or 1), np.zeros(1)
-            )
+        """Learn from the cells of the training scans, which are floats or categories."""
+        if cells.dtype.kind == "f":
+            coding = cls(name, None, float(np.nan_to_num(cells.std()) or 1), np.zeros(1))
         else:
             coding = cls(name, list(map(str, cells.dropna().unique())), 1.0, np.zeros(1))
         columns = coding._uncentred(cells)
         n_known = np.sum(~np.isnan(columns), axis=0)
         return coding._replace(mean=np.nansum(columns, axis=0) / n_known.clip(1))
+
+    def read(self, table: pd.DataFrame) -> pd.Series:
+        """Return this covariate's cells in a table."""
+        return read_covariate(table, self.name, self.levels is None)
 
     def columns(self, cells: pd.Series) -> np.ndarray:
         """Return centred columns. A missing value or a new category counts as the training mean."""
@@ -65,16 +120,22 @@ class Coding(NamedTuple):
 
     def _uncentred(self, cells: pd.Series) -> np.ndarray:
         if self.levels is None:
-            return cells.to_numpy(float, na_value=np.nan)[:, None] / self.scale
-        is_level = np.array(list(map(str, cells)))[:, None] == np.array(self.levels, str)
-        return np.where(is_level.any(axis=1, keepdims=True), is_level, np.nan)
+            return cells.to_numpy(float)[:, None] / self.scale
+        places = places_among(cells, self.levels)[:, None]
+        return np.where(places < 0, np.nan, places == np.arange(len(self.levels)))
+
+
+def read_covariates(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """Return some columns of a training cohort's table, each as floats or as categories."""
+    return pd.DataFrame({name: read_covariate(table, name) for name in names}, table.index)
 
 
 def fit_codings(covariates: pd.DataFrame, rows: np.ndarray) -> list[Coding]:
-    """Learn the coding of each column from some rows."""
+    """Learn the coding of each column, as ``read_covariates`` gives them, from some rows."""
     return [Coding.fit(str(name), cells.iloc[rows]) for name, cells in covariates.items()]
 
 
 def design_matrix(codings: list[Coding], covariates: pd.DataFrame) -> np.ndarray:
     """Return the columns of every covariate, side by side."""
-    return np.hstack([coding.columns(covariates[coding.name]) for coding in codings])
+    columns = (coding.columns(covariates[coding.name]) for coding in codings)
+    return np.hstack([np.empty((len(covariates), 0)), *columns])

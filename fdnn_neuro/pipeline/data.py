@@ -48,7 +48,7 @@ class Volumes:
         Zero outside ``space.support``, and NaN where a scan lacks a voxel inside it.
     space : Space
     covariates : DataFrame
-        A row for each scan, with whichever of age, sex and site are known.
+        A row for each scan, with any columns that are to be adjusted for.
     allocator : Allocator
         Where working copies go.
     """

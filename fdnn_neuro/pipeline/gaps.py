@@ -7,7 +7,6 @@ import numpy as np
 from scipy import ndimage
 
 from ..imaging.preprocessing import reference_mean
-from ..imaging.space import Space
 from ..imaging.views import View
 from .data import Features, Training, Volumes
 from .step import Method, Step
@@ -20,6 +19,8 @@ _FEWEST_LACKING = 3
 # as smoothing that was done before we saw the scan.
 _RIM_MM = 4
 _EARLIER_SMOOTHING_MM = 20
+# The background has under this share of the bright voxels' values.
+_DIM = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,7 @@ class GapFiller(Step):
     @classmethod
     def _fit_volumes(cls, volumes: Volumes, training: Training) -> Self:
         space, gaps, rows = volumes.space, volumes.gaps, training.rows
-        withheld = uneven_gaps(gaps, rows, training.codes, space)
+        withheld = uneven_gaps(volumes, rows, training.codes)
         scales = _rescaling(volumes, withheld)
         total, count = np.zeros(space.mask.size), np.full(space.mask.size, len(rows))
         for row in rows:
@@ -97,10 +98,9 @@ def fill_by_themselves(
     return filler, filler.transform(features).values
 
 
-def uneven_gaps(
-    gaps: dict[int, np.ndarray], rows: np.ndarray, labels: np.ndarray, space: Space
-) -> np.ndarray:
+def uneven_gaps(volumes: Volumes, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Return the voxels that one class of ``rows`` lacks more often than another."""
+    gaps, space = volumes.gaps, volumes.space
     if not gaps:
         return np.zeros_like(space.mask)
     _, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
@@ -111,6 +111,8 @@ def uneven_gaps(
     uneven = np.ptp(lacking / sizes[:, None], axis=0) > _UNEVEN_SHARE
     uneven &= lacking.sum(axis=0) >= _FEWEST_LACKING
     uneven = uneven.reshape(space.grid.shape)
+    if not uneven.any():
+        return uneven
 
     def widen(voxels: np.ndarray, distance: float) -> np.ndarray:
         reach = np.ceil(distance / space.grid.spacing).astype(int).clip(1)
@@ -118,11 +120,21 @@ def uneven_gaps(
 
     # Interpolation and smoothing carry a trace of a gap into its neighbours.
     withheld = widen(uneven, space.smoothing_fwhm + space.grid.spacing.min())
-    deep = uneven & ~widen(~space.mask, _RIM_MM)
+    deep = uneven & ~widen(_background(volumes, rows), _RIM_MM)
     if space.grid.in_mm and deep.any():
         cut = uneven & widen(deep, _EARLIER_SMOOTHING_MM)
         withheld |= widen(cut, space.smoothing_fwhm + _EARLIER_SMOOTHING_MM)
     return withheld & space.support
+
+
+def _background(volumes: Volumes, rows: np.ndarray) -> np.ndarray:
+    """Return the voxels outside the mask; or without a mask, those that are dim in most scans."""
+    if not volumes.space.mask.all():
+        return ~volumes.space.mask
+    total = np.zeros(volumes.space.grid.shape)
+    for row in rows:
+        total += np.abs(np.nan_to_num(volumes.values[row]))
+    return total < _DIM * np.quantile(total, 0.95)
 
 
 def _rescaling(volumes: Volumes, withheld: np.ndarray) -> np.ndarray:

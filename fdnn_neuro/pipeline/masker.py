@@ -15,13 +15,14 @@ from ..imaging.problems import refuse
 from ..imaging.scans import ImageLike, Images, open_scans
 from ..imaging.settings import Preprocessing
 from ..imaging.views import resolve_one_view
-from .data import Volumes, masked_rows
+from .data import Training, Volumes, masked_rows
+from .equalising import Equaliser
 from .gaps import fill_by_themselves
 from .reading import open_in_space, read_alike, read_new_scans
 
 
 class PETMasker(TransformerMixin, BaseEstimator):
-    """Register, resample, smooth, mask and scale images, and cut one view from them.
+    """Register, resample, equalise, mask and scale images, and cut one view from them.
 
     A scan's array never depends on the other scans in the same call to ``transform``.
 
@@ -51,6 +52,9 @@ class PETMasker(TransformerMixin, BaseEstimator):
         "mni" declares a space of your own, in which "auto" registers nothing.
     template : path or image, optional
         An image in MNI space to register to, in place of the built-in tissue maps.
+    equalise : bool, default=True
+        If the scans given to ``fit`` differ in resolution, grid or scanner, blur every scan to
+        the resolution of their blurriest tenth. Otherwise blur only a far sharper scan, to theirs.
     flatten : bool, default=False
         Give a row of the mask's voxels for each scan, as nilearn's maskers do, so that any
         scikit-learn estimator can follow. By default the arrays keep the view's grid.
@@ -95,6 +99,7 @@ class PETMasker(TransformerMixin, BaseEstimator):
         average_frames: bool = False,
         register: str = "auto",
         template: ImageLike | None = None,
+        equalise: bool = True,
         flatten: bool = False,
         n_jobs: int | None = -1,
     ) -> None:
@@ -107,11 +112,12 @@ class PETMasker(TransformerMixin, BaseEstimator):
         self.average_frames = average_frames
         self.register = register
         self.template = template
+        self.equalise = equalise
         self.flatten = flatten
         self.n_jobs = n_jobs
 
     def fit(self, X: Images, y: ArrayLike | None = None) -> Self:
-        """Choose the grid, and learn what stands in for missing voxels.
+        """Choose the grid and the resolution, and learn what stands in for missing voxels.
 
         Parameters
         ----------
@@ -136,12 +142,12 @@ class PETMasker(TransformerMixin, BaseEstimator):
             check_consistent_length(scans, labels)
             resolve_one_view(self.view, space.grid, space.mask)  # refuses a bad view early
             reading = read_alike(scans, space, settings)
-        refuse(reading.faults(scans))
-        self.space_ = space = reading.space
+            refuse(reading.faults(scans))
+            training = Training.of(labels, np.arange(len(labels)))
+            volumes = Equaliser(scans, reading, self.equalise).volumes(training)
+        self.space_ = space = volumes.space
         self.view_ = resolve_one_view(self.view, space.grid, space.mask)
-        self.repair_, arrays = fill_by_themselves(
-            Volumes(reading.volumes, space), self.view_, labels
-        )
+        self.repair_, arrays = fill_by_themselves(volumes, self.view_, labels)
         return self._shaped(arrays)
 
     def transform(self, X: Images) -> np.ndarray:

@@ -16,6 +16,7 @@ from ..imaging.problems import attempt, settle
 from ..imaging.progress import progress_bar
 from ..imaging.scans import Images, Scan, open_scans
 from ..imaging.settings import Preprocessing
+from ..imaging.sharpness import Sharpness
 from ..imaging.space import Space, make_space
 from ..imaging.templates import Template, load_template
 from ..registration import Pose, Volume
@@ -40,12 +41,16 @@ class Reading(NamedTuple):
         How each scan lies. Only a cohort check may go on with one that has a fault.
     space : Space
         Where they were read to.
+    resolutions, noises : ndarray of shape (n,)
+        Each scan's effective FWHM and its noise, before any smoothing of ours; NaN if unknown.
     """
 
     volumes: np.ndarray
     references: np.ndarray
     alignments: list[Alignment]
     space: Space
+    resolutions: np.ndarray
+    noises: np.ndarray
 
     def faults(self, scans: Sequence[Scan], tolerated: str | None = None) -> list[str]:
         """Return a problem for each way in which some of ``scans`` do not lie as they should."""
@@ -67,16 +72,27 @@ def read_volumes(
     allocator, shape = allocator or Allocator(), (len(scans), *space.grid.shape)
     allocator.check_room(shape)
     volumes = allocator.zeros(shape)
-    support, _ = space.support, space.target  # the target is built here, and not by every thread
+    title = "Registering" if space.register == "always" else "Reading scans"
+    results = read_rows(scans, range(len(scans)), space, volumes, title, progress)
+    references, alignments, sharpness = zip(*results, strict=True)
+    return Reading(volumes, np.array(references), list(alignments), space, *np.array(sharpness).T)
 
-    def read(row: int) -> tuple[float, Alignment] | ValueError:
+
+def read_rows(
+    scans: Sequence[Scan],
+    rows: Sequence[int],
+    space: Space,
+    volumes: np.ndarray,
+    title: str,
+    progress: bool,
+) -> list[tuple[float, Alignment, Sharpness]]:
+    """Read some of ``scans`` into their rows of ``volumes``, and return what was found of each."""
+    support, *_ = space.support, space.target, space.gauge  # built here, and not by every thread
+
+    def read(row: int) -> tuple[float, Alignment, Sharpness] | ValueError:
         return attempt(preprocess, scans[row], space, support, volumes[row])
 
-    title = "Registering" if space.register == "always" else "Reading scans"
-    outcomes = in_threads(read, range(len(scans)))
-    results = settle(progress_bar(outcomes, title, len(scans), progress))
-    references, alignments = zip(*results, strict=True)
-    return Reading(volumes, np.array(references), list(alignments), space)
+    return settle(progress_bar(in_threads(read, rows), title, len(rows), progress))
 
 
 def open_in_space(

@@ -1,10 +1,15 @@
 """What every learned step has in common."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+import pandas as pd
+
 from ..classifiers.recipe import Recipe
+from .covariates import choose_covariates
 from .data import Features, Training
 
 
@@ -17,11 +22,39 @@ class Method:
     recipe : Recipe
         The basis and the networks.
     adjust : tuple of str
-        The covariates to regress out of the images.
+        The covariates to take out of the images. The site is harmonised, and others are regressed.
+    healthiest : int or None
+        The class, by its place among the sorted labels, in which alone that regression is fitted.
     """
 
     recipe: Recipe
     adjust: tuple[str, ...] = ()
+    healthiest: int | None = None
+
+    @property
+    def regressed(self) -> list[str]:
+        """The covariates other than the site."""
+        return [name for name in self.adjust if name != "site"]
+
+
+def make_method(
+    recipe: Recipe,
+    table: pd.DataFrame,
+    adjust: str | Iterable[str],
+    adjust_on: str,
+    classes: np.ndarray,
+    order: Sequence[Any] | None,
+) -> Method:
+    """Check a user's settings, given the sorted ``classes`` and their ``order`` by health."""
+    if adjust_on not in ("all", "healthiest"):
+        raise ValueError(f"adjust_on must be 'all' or 'healthiest', not {adjust_on!r}.")
+    if adjust_on == "all":
+        return Method(recipe, choose_covariates(table, adjust))
+    if not order:
+        raise ValueError(
+            "The labels do not say which class is the healthiest. Give a Cohort, or positive."
+        )
+    return Method(recipe, choose_covariates(table, adjust), classes.tolist().index(order[0]))
 
 
 class Step(ABC):

@@ -7,9 +7,19 @@ import matplotlib as mpl
 from matplotlib.figure import Figure
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
-_COLOURS = {"fdnn": "#0072B2", "linear": "#D55E00", "covariates": "#CC79A7"}
+_COLOURS = {
+    "fdnn": "#0072B2",
+    "linear": "#D55E00",
+    "covariates": "#CC79A7",
+    "acquisition": "#8c8c8c",
+}
 _SPARE_COLOURS = ("#009E73", "#E69F00", "#56B4E9", "#000000")
-_NAMES = {"fdnn": "FDNN", "linear": "Linear (ridge)", "covariates": "Covariates only"}
+_NAMES = {
+    "fdnn": "FDNN",
+    "linear": "Linear (ridge)",
+    "covariates": "Covariates only",
+    "acquisition": "Acquisition only",
+}
 FDNN_COLOUR = _COLOURS["fdnn"]
 GREY = "#6b7280"
 

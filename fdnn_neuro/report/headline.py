@@ -6,16 +6,32 @@ from typing import Any
 import pandas as pd
 
 from ..cohort.columns import tally
-from .wording import describe_view, estimate, join, main_view
+from .wording import describe_view, estimate, join, main_view, model_caveats
 
 
 def headline(study: Mapping[str, Any]) -> list[str]:
     """Return a study's result in a sentence, then what must be read with it."""
-    scores, settings = study["scores"], study["run"]["settings"]
-    if "validation" in settings:
-        return _validation_headline(study) + _caveats(study)
+    is_validation = "validation" in study["run"]["settings"]
+    sentences = _validation_headline(study) if is_validation else _study_headline(study)
+    if cause := study["check"]["confounded_by"]:
+        sentences.insert(
+            0,
+            "This cohort is confounded, so its accuracy may be the scanner's and not the "
+            f"disease's: the classes can be told apart by {cause}.",
+        )
+    return sentences
+
+
+def main_metric(study: Mapping[str, Any]) -> str:
+    """Return the column of the scores that leads: the accuracy within strata, if there are any."""
+    has_strata = study["check"]["confounders"] and study["scores"]["within_accuracy"].notna().all()
+    return "within_accuracy" if has_strata else "balanced_accuracy"
+
+
+def _study_headline(study: Mapping[str, Any]) -> list[str]:
+    scores, settings, metric = study["scores"], study["run"]["settings"], main_metric(study)
     by_model = {model: rows.set_index("view") for model, rows in scores.groupby("model")}
-    accuracy = {model: rows["balanced_accuracy"] for model, rows in by_model.items()}
+    accuracy = {model: rows[metric] for model, rows in by_model.items()}
     task = (
         f"{'In synthetic scans of' if study['run']['synthetic'] else 'In'} "
         f"{study['predictions']['subject'].nunique()} people, FDNN told "
@@ -26,21 +42,23 @@ def headline(study: Mapping[str, Any]) -> list[str]:
         main = by_model["fdnn"].loc[view]
         place = describe_view(view, main["position_mm"])
         sentences = [
-            f"{task}on {place} with a {how} balanced accuracy of {_with_test(main)}, "
-            f"against {accuracy['linear'][view]:.2f} for a tuned linear model.",
-            *_beside_chance(main, len(settings["classes"])),
+            f"{task}on {place} with a {how} balanced accuracy of {_with_test(main, metric)}"
+            f"{_among(study)}, against {accuracy['linear'][view]:.2f} for a tuned linear model.",
+            *_beside_chance(main, metric, len(settings["classes"])),
+            *_over_all_scans(study, main),
         ]
     else:
         own, other = accuracy["fdnn"], accuracy["linear"]
         sentences = [
             f"{task}on {len(own)} slices with {how} balanced accuracies of "
-            f"{own.min():.2f} to {own.max():.2f}, against {other.min():.2f} to {other.max():.2f} "
-            "for a tuned linear model."
+            f"{own.min():.2f} to {own.max():.2f}{_among(study)}, against {other.min():.2f} to "
+            f"{other.max():.2f} for a tuned linear model."
         ]
     sentences += _caveats(study)
-    if "covariates" in accuracy:
-        alone = accuracy["covariates"].iloc[0]
-        sentences.append(f"{join(settings['covariates']).capitalize()} alone reached {alone:.2f}.")
+    for model, names in (("acquisition", ["acquisition"]), ("covariates", settings["covariates"])):
+        if model in by_model:
+            alone, inputs = by_model[model]["balanced_accuracy"].iloc[0], join(names)
+            sentences.append(f"{inputs[0].upper()}{inputs[1:]} alone reached {alone:.2f}.")
     if len(study["best_slice"]):
         best = study["best_slice"].iloc[0]
         place = describe_view(
@@ -48,7 +66,7 @@ def headline(study: Mapping[str, Any]) -> list[str]:
         ).removeprefix("the slice ")
         sentences.append(
             f"The best slice, picked anew within each training set, reached "
-            f"{estimate(best, 'balanced_accuracy')}; {place} was picked most often."
+            f"{estimate(best, metric)}; {place} was picked most often."
         )
     return sentences
 
@@ -60,15 +78,30 @@ def _task(classes: list[Any]) -> str:
     return f"{join(list(map(str, classes)))} apart"
 
 
-def _with_test(row: Mapping[str, Any]) -> str:
+def _among(study: Mapping[str, Any]) -> str:
+    is_within = main_metric(study) == "within_accuracy"
+    return f" within scans of the same {join(study['check']['confounders'])}" * is_within
+
+
+def _over_all_scans(study: Mapping[str, Any], row: Mapping[str, Any]) -> list[str]:
+    """Say why the leading accuracy is the one within strata, or why it cannot be."""
+    if not (confounders := join(study["check"]["confounders"])):
+        return []
+    if main_metric(study) == "balanced_accuracy":
+        return [f"No scans of the same {confounders} hold every class, so there is no fair figure."]
+    overall = estimate(row, "balanced_accuracy")
+    return [f"The classes differ in {confounders}; ignoring that, it reached {overall}."]
+
+
+def _with_test(row: Mapping[str, Any], metric: str) -> str:
     """Return a balanced accuracy with its interval and any p-value."""
-    value, low, high = (row[f"balanced_accuracy{end}"] for end in ("", "_low", "_high"))
+    value, low, high = (row[f"{metric}{end}"] for end in ("", "_low", "_high"))
     test = "" if pd.isna(row["p_value"]) else f"; permutation p = {row['p_value']:.2g}"
     return f"{value:.2f} (95% interval {low:.2f}–{high:.2f}{test})"
 
 
-def _beside_chance(row: Mapping[str, Any], n_classes: int) -> list[str]:
-    if row["balanced_accuracy_low"] <= 1 / n_classes or row["p_value"] > 0.05:
+def _beside_chance(row: Mapping[str, Any], metric: str, n_classes: int) -> list[str]:
+    if row[f"{metric}_low"] <= 1 / n_classes or row["p_value"] > 0.05:
         return [f"That does not rule out chance, which is {1 / n_classes:.2f}."]
     return [f"Chance is {1 / n_classes:.2f}."] * (n_classes > 2)
 
@@ -82,8 +115,9 @@ def _validation_headline(study: Mapping[str, Any]) -> list[str]:
         f"{'In synthetic scans of' if study['check']['is_synthetic'] else 'In'} {n_people} "
         f"people, the saved model told {_task(settings['classes'])} on "
         f"{describe_view(row['view'], row['position_mm'])} with a balanced accuracy of "
-        f"{_with_test(row)}.",
-        *_beside_chance(row, len(settings["classes"])),
+        f"{_with_test(row, main_metric(study))}{_among(study)}.",
+        *_beside_chance(row, main_metric(study), len(settings["classes"])),
+        *_over_all_scans(study, row),
     ]
     if len(flagged):
         # A person's share of right answers, over all their scans, flagged or not.
@@ -100,12 +134,13 @@ def _validation_headline(study: Mapping[str, Any]) -> list[str]:
             f"In its own cohort it reached {estimate(model['accuracy'], 'balanced_accuracy')}"
             f"{', but under equal priors' * (len(set(model['priors'])) > 1)}."
         )
+        sentences += model_caveats(model["accuracy"])
     checked = "None of these scans has the checksum of a training scan, but the model"
     sentences.append(
         f"{checked if model['knows_its_scans'] else 'The model'} holds no names, so the test is "
         "fair only if none of these people was in its training set."
     )
-    return sentences
+    return sentences + _caveats(study)
 
 
 def _caveats(study: Mapping[str, Any]) -> list[str]:

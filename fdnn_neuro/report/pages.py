@@ -11,6 +11,7 @@ from ..plotting.outlines import worst_first
 from ..plotting.slices import read_map
 from .document import Report
 from .rendering import embed, embed_cuts, render
+from .wording import model_caveats
 
 
 def render_check(check: Mapping[str, Any]) -> Report:
@@ -71,4 +72,7 @@ def render_scan(account: Mapping[str, Any]) -> Report:
         mask, grid = read_map(maps["mask"])
         if grid.in_mm and mask.any(axis=(0, 1)).sum() > 1:
             figures["slices"] = embed(plotting.plot_slice_evidence, maps["attribution"], classes)
-    return Report(render("scan.html", figures=figures, **account), [account["image"]])
+    caveats = model_caveats(account["accuracy"] or {})
+    return Report(
+        render("scan.html", figures=figures, caveats=caveats, **account), [account["image"]]
+    )

@@ -13,7 +13,7 @@ from ..plotting.profile import slices_along
 from ..plotting.slices import Layer, cuts_through_peak, limits, read_map, signed_layer
 from . import wording
 from .document import Report
-from .headline import headline
+from .headline import headline, main_metric
 from .pages import check_context
 from .rendering import embed, render, viewer_data
 
@@ -31,6 +31,7 @@ def render_study(study: Mapping[str, Any]) -> Report:
     validation, n_classes = page.validation, len(page.classes)
     priors = np.array(validation["priors"] if validation else [1 / n_classes] * n_classes)
     tested = study["folds"][0].test if validation else slice(None)
+    groups = {"site": study["sites"], "sex": study["sexes"]}
     html = render(
         "study.html",
         headline=headline(study),
@@ -41,7 +42,10 @@ def render_study(study: Mapping[str, Any]) -> Report:
         priors=priors,
         no_skill=(1 - priors @ priors) / 2,
         n_flagged=(study["check"]["scans"]["flags"].iloc[tested] != "").sum(),
-        sites=study["sites"].to_dict("records"),
+        groups={name: table.to_dict("records") for name, table in groups.items() if len(table)},
+        is_within=main_metric(study) == "within_accuracy",
+        adjustment=wording.adjustment(run["settings"]),
+        has_acquisition_model="acquisition" in set(scores["model"]),
         unlabelled=study["flagged"].to_dict("records"),
         preprocessing=wording.preprocessing(run["settings"]),
         main=page.results(main) if main else None,

@@ -24,6 +24,34 @@ def gain(row: Mapping[str, Any]) -> str:
     return with_minus(f"{middle:+.2f} ({low:+.2f} to {high:+.2f})")
 
 
+def model_caveats(accuracy: Mapping[str, Any]) -> list[str]:
+    """Return what must be read with a saved model's accuracy."""
+    if not (confounders := accuracy.get("confounders")):
+        return []
+    sentences = [f"The training classes differed in {join(confounders)}."]
+    if accuracy["is_confounded"]:
+        sentences.append(
+            "That alone told them apart, so the model may not have learned the disease."
+        )
+    if not pd.isna(accuracy["within_accuracy"]):
+        within = estimate(accuracy, "within_accuracy")
+        sentences.append(f"Among scans that were alike in that, it reached {within}.")
+    return sentences
+
+
+def adjustment(settings: Mapping[str, Any]) -> str:
+    """Say what the images were adjusted for, and for which scans that could not be done."""
+    if not settings["adjust"]:
+        return ""
+    text = f"The images were adjusted for {join(settings['adjust'])}."
+    if share := settings.get("uncorrected_share"):
+        text += (
+            f" The site was not corrected in {max(share, 0.01):.0%} of the tested scans, since "
+            "it had under three training people."
+        )
+    return text
+
+
 def join(names: list[str]) -> str:
     """Return names as in "age, sex and site"."""
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
@@ -64,6 +92,12 @@ def preprocessing(settings: dict[str, Any]) -> str:
     masks = {"mni": "masked with nilearn's MNI152 brain mask", "all": "left unmasked"}
     regions = {"global": "the mask" if mask != "all" else "the image", "pons": "the pons"}
     steps = [f"{'sampled on' if settings['registered'] else 'brought to'} {grid}"]
+    rule = settings.get("equalising") or {"target": 0}
+    if rule["target"] and rule["sharpest"] == rule["target"]:
+        steps.append(
+            f"each blurred to a common effective resolution ({rule['target']:g} mm FWHM, as read "
+            "from the power spectra of the training scans)"
+        )
     steps += [f"smoothed with a Gaussian of {fwhm:g} {length} FWHM"] * bool(fwhm)
     masking = masks.get(mask, f"masked with {Path(mask).name}")
     scaling = f"Each was divided by its own mean in {regions.get(reference, Path(reference).name)}"

@@ -1,7 +1,7 @@
 """Describe a cohort and its faults, before any training."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from ..cohort import Cohort
-from ..cohort.columns import USUAL_NAMES, tally
 from ..cohort.container import require_cohort
 from ..cores import within_n_jobs
 from ..decoder.judging import TOLERATED_FAULT
@@ -21,15 +20,16 @@ from ..imaging.settings import Preprocessing
 from ..imaging.space import Space
 from ..imaging.synthetic import SYNTHETIC_MARK
 from ..pipeline import PETMasker
+from ..pipeline.acquisition import MEASURED, STATED, Acquisitions
 from ..pipeline.data import Volumes
-from ..pipeline.gaps import uneven_gaps
 from ..pipeline.likeness import measure_scans
 from ..pipeline.reading import Reading, open_in_space, read_alike
 from ..report import Report, render_check
+from .confounding import explain_refusal, find_confounding
+from .description import acquisition_table, class_table, cohort_notes, confounder_notes, gap_notes
 from .repeats import are_unnamed, hidden_repeats, may_be_row_numbers
 
 _MOST_THUMBNAILS = 12
-_MOST_COLUMNS = 12
 
 
 @dataclass(eq=False, repr=False)
@@ -45,7 +45,9 @@ class CohortCheck:
         that it has), ``reference`` (the value it was divided by), ``likeness`` (its correlation
         with the cohort's median scan), whether it was ``registered``, ``quality`` (how well it
         shows the template's anatomy), ``flags``, which is empty for a clean scan, and ``alike``,
-        whether it looks like another subject's.
+        whether it looks like another subject's. Then its acquisition: ``voxel size``, ``grid
+        offset``, ``scanner``, ``reconstruction``, ``resolution`` in millimetres, ``noise``, and a
+        ``stratum`` that it shares with the scans that are like it in every confounder.
     left_out : DataFrame
         The table's rows that are not in the cohort, with reasons.
     notes : list of str
@@ -65,6 +67,12 @@ class CohortCheck:
         The table's file.
     people_unnamed : bool
         Whether some scans count as a person each, since nothing says whose they are.
+    acquisition : DataFrame
+        A row for each class: how its scans were made.
+    confounders : list of str
+        The properties of acquisition, or the site, that go with the class.
+    confounded_by : str
+        Those that alone tell the classes apart, in words, or "" if none does.
     """
 
     classes: pd.DataFrame
@@ -79,6 +87,9 @@ class CohortCheck:
     is_synthetic: bool
     source: str | None
     people_unnamed: bool
+    acquisition: pd.DataFrame = field(default_factory=pd.DataFrame)
+    confounders: list[str] = field(default_factory=list)
+    confounded_by: str = ""
 
     @property
     def flagged(self) -> pd.DataFrame:
@@ -91,7 +102,11 @@ class CohortCheck:
 
     def __repr__(self) -> str:
         lines = ["Synthetic phantom."] * self.is_synthetic
-        lines += [self.classes.to_string(index=False), *self.notes]
+        lines.append(self.classes.to_string(index=False))
+        for name, cells in self.acquisition.iloc[:, 1:].items():
+            by_class = zip(self.acquisition["class"], cells, strict=True)
+            lines.append(f"{name.capitalize()}: {'; '.join(f'{c} {v}' for c, v in by_class)}.")
+        lines += self.notes
         lines.append(f"Flagged scans: {len(self.flagged)} of {len(self.scans)}.")
         for _, scan in self.flagged.iterrows():
             lines.append(f"  {scan['subject']} ({scan['image']}): {scan['flags']}")
@@ -107,13 +122,17 @@ class RefusedCohortError(ValueError):
 
 
 @within_n_jobs
-def check_cohort(cohort: Cohort, *, progress: bool = True, **preprocessing: Any) -> CohortCheck:
-    """Read and register every scan, and look for those that are faulty, odd or there twice.
+def check_cohort(
+    cohort: Cohort, *, allow_confounded: bool = False, progress: bool = True, **preprocessing: Any
+) -> CohortCheck:
+    """Read every scan, look for those that are faulty or there twice, and compare acquisitions.
 
     Parameters
     ----------
     cohort : Cohort
         From :func:`load_cohort`.
+    allow_confounded : bool, default=False
+        As in :func:`run_study`.
     progress : bool, default=True
         Show a progress bar.
     **preprocessing
@@ -126,7 +145,8 @@ def check_cohort(cohort: Cohort, *, progress: bool = True, **preprocessing: Any)
     require_cohort(cohort)
     settings = Preprocessing.of(PETMasker(**preprocessing))
     scans, space = open_in_space(cohort.imgs, settings, progress)
-    return check_reading(cohort, scans, read_alike(scans, space, settings, progress))
+    reading = read_alike(scans, space, settings, progress)
+    return check_reading(cohort, scans, reading, allow_confounded)
 
 
 def refuse_problems(check: CohortCheck) -> None:
@@ -144,10 +164,14 @@ def enforce(check: CohortCheck) -> None:
 
 
 def check_reading(
-    cohort: Cohort, scans: list[Scan], reading: Reading, is_for_model: bool = False
+    cohort: Cohort,
+    scans: list[Scan],
+    reading: Reading,
+    allow_confounded: bool,
+    is_for_model: bool = False,
 ) -> CohortCheck:
     """Check a cohort that is already in memory, for training or for a saved model."""
-    volumes, references, alignments, space = reading
+    volumes, references, alignments, space, *_ = reading
     is_synthetic = any(scan.is_synthetic for scan in scans)
     subjects, labels = np.asarray(cohort.subjects), np.asarray(cohort.labels)
     names = cohort.table["image"].tolist()
@@ -171,6 +195,9 @@ def check_reading(
             )
     alike = pairs.loc[~pairs["identical"], ["first", "second"]]
     problems += hidden_repeats(cohort, alike)
+    acquisitions = Acquisitions.of(scans, reading).with_table(cohort.table)
+    confounders, strata, cause = find_confounding(cohort, acquisitions)
+    problems += [explain_refusal(cause)] if cause and not allow_confounded else []
     table = pd.DataFrame(
         {
             "subject": subjects,
@@ -183,13 +210,17 @@ def check_reading(
             "quality": [placed.match for placed in alignments],
             "flags": ["; ".join(reasons) for reasons in flags],
             "alike": np.isin(range(len(scans)), alike),
+            **acquisitions.stated,
+            **acquisitions.measures,
+            "stratum": strata,
         }
     )
+    notes = cohort_notes(cohort, space) + confounder_notes(confounders)
     return CohortCheck(
-        classes=_class_table(cohort),
+        classes=class_table(cohort),
         scans=table,
         left_out=cohort.left_out,
-        notes=_notes(cohort, space) + ([] if is_for_model else _gap_notes(cohort, volumes, space)),
+        notes=notes + ([] if is_for_model else gap_notes(cohort, Volumes(volumes, space))),
         problems=problems,
         thumbnails=_thumbnails(table, volumes, space),
         pictures=np.array([placed.picture for placed in alignments]) if space.cuts else None,
@@ -198,75 +229,10 @@ def check_reading(
         is_synthetic=is_synthetic,
         source=str(cohort.source) if cohort.source else None,
         people_unnamed=are_unnamed(cohort),
+        acquisition=acquisition_table(cohort, table[[*STATED, *MEASURED, "coverage"]]),
+        confounders=confounders,
+        confounded_by=cause,
     )
-
-
-def _class_table(cohort: Cohort) -> pd.DataFrame:
-    table = cohort.table.assign(subject=cohort.subjects, label=cohort.labels)
-    rows = []
-    for name in cohort.classes:
-        scans = table[table["label"] == name]
-        people = scans.groupby("subject").first()
-        row = {"class": name, "people": len(people), "scans": len(scans)}
-        if "age" in people:
-            ages = people["age"].dropna()
-            row["age"] = f"{ages.mean():.1f} ± {ages.std():.1f} (n = {len(ages)})"
-        for column in people.columns.intersection(["sex", "site"]):
-            row[column] = tally(people[column].fillna("unknown"), by_count=False)
-        rows.append(row)
-    return pd.DataFrame(rows)
-
-
-def _notes(cohort: Cohort, space: Space) -> list[str]:
-    notes = _column_notes(cohort)
-    for name in cohort.table.columns.intersection(["tracer", "scanner"]):
-        notes.append(f"{name.capitalize()}s: {tally(cohort.table[name].fillna('unknown'))}.")
-    if space.register == "always":
-        notes.append("Every scan went through registration to MNI space.")
-    for name, labels in (cohort.selection.get("pools") or {}).items():
-        notes += [f"Class {name} pools {', '.join(labels)}."] * (labels != [name])
-    notes += [f"The cohort mixes {mixture}." for mixture in cohort.selection.get("mixtures", [])]
-    if len(cohort.left_out):
-        notes.append(f"Rows left out: {tally(cohort.left_out['reason'])}.")
-    n_scans = pd.Series(cohort.subjects).value_counts()
-    if n_scans.max() > 1:
-        notes.append(
-            f"People with repeat scans: {np.sum(n_scans > 1)}, with up to {n_scans.max()} each. "
-            "A person stays on one side of every split and counts once."
-        )
-    if are_unnamed(cohort):
-        notes.append(
-            "The table has no subject column, so each scan counts as a person. If anyone has "
-            "several scans, name that column, or the accuracy will be too high."
-        )
-    return notes
-
-
-def _gap_notes(cohort: Cohort, volumes: np.ndarray, space: Space) -> list[str]:
-    gaps, rows = Volumes(volumes, space).gaps, np.arange(len(volumes))
-    if not (share := uneven_gaps(gaps, rows, np.asarray(cohort.labels), space)[space.mask].mean()):
-        return []
-    return [
-        f"{f'{share:.1%}' if share >= 0.001 else 'Under 0.1%'} of the mask is missing more often "
-        "in one class, or borders on such voxels. Models could learn the gap, so such voxels are "
-        "withheld."
-    ]
-
-
-def _column_notes(cohort: Cohort) -> list[str]:
-    """Say which column played each role, so that one that was not recognised gets noticed."""
-    found = cohort.selection.get("columns")
-    if not found:
-        return []
-    notes = [f"Columns: {', '.join(f'{role} from {name!r}' for role, name in found.items())}."]
-    if unused := [
-        repr(name)
-        for name in cohort.table
-        if name not in (*USUAL_NAMES, "scanner", "original_label")
-    ]:
-        listed = ", ".join(unused[:_MOST_COLUMNS]) + " and more" * (len(unused) > _MOST_COLUMNS)
-        notes.append(f"Columns not used: {listed}. To use one, give --column ROLE=NAME.")
-    return notes
 
 
 def _thumbnails(

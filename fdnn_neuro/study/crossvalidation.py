@@ -1,7 +1,8 @@
 """Held-out outcomes of every model, for every view, fold and labelling."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -9,10 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from ..cores import in_threads
+from ..imaging.progress import progress_bar
+from ..imaging.views import View
 from ..pipeline.assembly import IMAGE_STEPS, SCORE_STEPS, run_in_fold
 from ..pipeline.baselines import Baseline
 from ..pipeline.chunks import Block, network_outcomes
-from ..pipeline.data import Features, Training
+from ..pipeline.data import Features, Training, Volumes
+from ..pipeline.equalising import Equaliser
 from ..pipeline.outcome import Outcome
 from ..pipeline.step import Method
 from .folds import Fold
@@ -46,6 +50,42 @@ class CrossValidation:
     cache: Path | None = None
 
     def run(
+        self,
+        equaliser: Equaliser,
+        views: list[View],
+        tested: list[View],
+        title: str,
+        progress: bool,
+    ) -> tuple[dict[View, ViewOutcomes], Volumes]:
+        """Return each view's outcomes, and the scans as the whole cohort would equalise them.
+
+        Only the ``tested`` views are refitted on the shuffled labellings.
+        """
+        plans = [
+            (1, [view for view in views if view not in tested]),
+            (len(self.labellings), tested),
+        ]
+        total = len(self.folds) * sum(count * len(part) for count, part in plans)
+        found: dict[View, dict[str, dict[int, Outcome]]] = {v: defaultdict(dict) for v in views}
+        everyone = Training.of(self.labellings[0], self.subjects)
+        with progress_bar(None, title, total, progress) as bar:
+            for volumes, numbers in equaliser.by_fold(self._trainings, everyone):
+                folds = [self.folds[number] for number in numbers]
+                for count, part in plans:
+                    plan = replace(self, labellings=self.labellings[:count], folds=folds)
+                    results = plan._run_waves(volumes.cut_in_waves(part), bar.update)
+                    for view, by_model in zip(part, results, strict=True):
+                        for model, outcomes in by_model.items():
+                            found[view][model] |= dict(zip(numbers, outcomes, strict=True))
+        in_order = {
+            view: {
+                model: [by_fold[n] for n in sorted(by_fold)] for model, by_fold in models.items()
+            }
+            for view, models in found.items()
+        }
+        return in_order, equaliser.volumes(everyone)
+
+    def _run_waves(
         self, waves: Iterable[list[Features]], advance: Callable[[int], object]
     ) -> Iterator[ViewOutcomes]:
         """Yield each view's outcomes, telling ``advance`` how many classifiers have been fitted.

@@ -8,14 +8,14 @@ from ..cohort import Cohort
 from ..cores import using_cores
 from ..decoder import FDNNDecoder
 from ..decoder.training import check_settings, train
-from ..imaging.progress import progress_bar
 from ..imaging.settings import Preprocessing
 from ..imaging.views import resolve_one_view
-from ..pipeline.data import Volumes
+from ..pipeline.covariates import read_covariates
+from ..pipeline.equalising import Equaliser
 from ..pipeline.reading import open_in_space, read_alike
 from .checks import check_reading, enforce
 from .crossvalidation import CrossValidation
-from .folds import N_FOLDS, as_seed, check_design, make_folds
+from .folds import N_FOLDS, as_seed, check_design, make_folds, uncorrected_share
 from .scoring import Scorer
 
 # With fewer, no training set would have two people of the class.
@@ -23,7 +23,12 @@ _FEWEST_PER_CLASS = 3
 
 
 def fit_model(
-    cohort: Cohort, decoder: FDNNDecoder | None = None, *, cv: object = None, progress: bool = True
+    cohort: Cohort,
+    decoder: FDNNDecoder | None = None,
+    *,
+    cv: object = None,
+    allow_confounded: bool = False,
+    progress: bool = True,
 ) -> FDNNDecoder:
     """Check a cohort, cross-validate a decoder on it, and then train that on all of it.
 
@@ -37,6 +42,8 @@ def fit_model(
         The settings to use. It is copied, and not changed.
     cv : int, "site" or splitter, optional
         As in :func:`run_study`. By default five folds, once.
+    allow_confounded : bool, default=False
+        As in :func:`run_study`. The model remembers it, and each scan's page says so.
     progress : bool, default=True
         Show progress bars.
 
@@ -57,22 +64,29 @@ def fit_model(
     decoder = FDNNDecoder() if decoder is None else clone(decoder)
     labels, subjects = np.asarray(cohort.labels), np.asarray(cohort.subjects)
     classes, codes = encode_labels(labels)
-    method, settings = check_settings(decoder, classes, cohort.table), Preprocessing.of(decoder)
+    method, settings = (
+        check_settings(decoder, classes, cohort.table, cohort),
+        Preprocessing.of(decoder),
+    )
     n_folds = min(N_FOLDS, *(len(set(subjects[labels == name])) for name in classes))
     folds, splits = make_folds(cohort, n_folds if cv is None else cv, as_seed(decoder.random_state))
+    uncorrected = uncorrected_share(cohort, folds) if "site" in method.adjust else 0
     with using_cores(decoder.n_jobs):
         scans, space = open_in_space(cohort.imgs, settings, progress)
         resolve_one_view(decoder.view, space.grid, space.mask)  # refuses a bad view early
         reading = read_alike(scans, space, settings, progress)
-        enforce(check_reading(cohort, scans, reading))
-        volumes = Volumes(reading.volumes, reading.space, cohort.table)
-        view = resolve_one_view(decoder.view, volumes.space.grid, volumes.space.mask)
-        (wave,) = volumes.cut_in_waves([view])
-        with progress_bar(None, "Cross-validating", len(folds), progress) as bar:
-            (outcomes,) = CrossValidation(method, subjects, codes[None], folds).run(
-                [wave], bar.update
-            )
-        train(decoder, method, scans, wave[0], labels, subjects, cohort)
-    estimate = Scorer(cohort, codes[None], folds).summary(outcomes["fdnn"])
-    decoder.training_["accuracy"] = estimate | {"cv": splits}
+        enforce(check := check_reading(cohort, scans, reading, allow_confounded))
+        covariates = read_covariates(cohort.table, method.adjust)
+        equaliser = Equaliser(scans, reading, settings.equalise, covariates, progress=progress)
+        view = resolve_one_view(decoder.view, reading.space.grid, reading.space.mask)
+        validation = CrossValidation(method, subjects, codes[None], folds)
+        outcomes, volumes = validation.run(equaliser, [view], [], "Cross-validating", progress)
+        train(decoder, method, scans, volumes.consume(view), labels, subjects, cohort)
+    scorer = Scorer(cohort, codes[None], folds, check.scans["stratum"].to_numpy())
+    decoder.training_["accuracy"] = scorer.summary(outcomes[view]["fdnn"]) | {
+        "cv": splits,
+        "confounders": check.confounders,
+        "is_confounded": bool(check.confounded_by),
+        "uncorrected_share": uncorrected,
+    }
     return decoder

@@ -5,12 +5,15 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import PredefinedSplit, RepeatedStratifiedKFold, check_cv
 from sklearn.utils import check_random_state
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from ..cohort import Cohort
 from ..cohort.container import require_cohort
+from ..pipeline.covariates import read_covariate
+from ..pipeline.harmonising import FEWEST_AT_A_SITE
 
 FEWEST_PER_CLASS = 5
 N_FOLDS = 5
@@ -102,15 +105,42 @@ def _by_site(cohort: Cohort, cv: str, first_rows: np.ndarray) -> PredefinedSplit
     return PredefinedSplit(sites.factorize(sort=True)[0][first_rows])
 
 
+def uncorrected_share(cohort: Cohort, folds: list[Fold]) -> float:
+    """Return the share of test scans whose site has too few training people to be harmonised.
+
+    Splits that mostly test on sites which training never saw are refused.
+    """
+    sites = read_covariate(cohort.table, "site").reset_index(drop=True)
+    subjects = pd.Series(np.asarray(cohort.subjects))
+    sizes = pd.concat(
+        sites[test].map(subjects[train].groupby(sites[train]).nunique()) for train, test in folds
+    ).fillna(0)
+    if (sizes == 0).mean() > 0.5:
+        raise ValueError(
+            "These splits test on sites that training never saw, and such a site cannot be "
+            "adjusted for. Leave out either --cv site or --adjust site. A saved model can learn a "
+            "new site from its healthy scans (fdnn-neuro add-site)."
+        )
+    return float((sizes < FEWEST_AT_A_SITE).mean())
+
+
 def permute_labels(
-    codes: np.ndarray, people: np.ndarray, folds: list[Fold], count: int, seed: int
+    codes: np.ndarray,
+    people: np.ndarray,
+    strata: np.ndarray,
+    folds: list[Fold],
+    count: int,
+    seed: int,
 ) -> np.ndarray:
-    """Return the true codes, then ``count`` shuffles of them between people, in rows."""
-    rng = np.random.default_rng(seed)
-    by_person = codes[np.unique(people, return_index=True)[1]]
+    """Return the true codes, then ``count`` shuffles of them between the people of each stratum."""
+    rng, first_rows = np.random.default_rng(seed), np.unique(people, return_index=True)[1]
+    groups = [np.flatnonzero(strata[first_rows] == stratum) for stratum in np.unique(strata)]
     labellings = [codes]
     for _ in range(100 * count):
-        shuffled = rng.permutation(by_person)[people]
+        by_person = codes[first_rows]
+        for members in groups:
+            by_person[members] = rng.permutation(by_person[members])
+        shuffled = by_person[people]
         if all(_can_train(shuffled, people, fold.train) for fold in folds):
             labellings.append(shuffled)
         if len(labellings) > count:

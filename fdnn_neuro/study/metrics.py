@@ -47,6 +47,27 @@ def balanced_accuracy(calls: np.ndarray, truths: np.ndarray, weights: np.ndarray
     return np.mean(recalls, axis=0)
 
 
+def stratum_weights(truths: np.ndarray, strata: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return weights under which every class has the same mix of strata, for each labelling.
+
+    They are Mantel and Haenszel's, so a stratum that lacks a class counts for nothing. Each class's
+    add up to its effective number of people (Kish). The true labelling is the first of ``truths``.
+    """
+    sizes = np.zeros((strata.max() + 1, truths.max() + 1))
+    np.add.at(sizes, (strata, truths[0]), weights)
+    is_full = sizes.all(axis=1)
+    factors, full = np.zeros_like(sizes), sizes[is_full]
+    if len(full):
+        shares = 1 / full / (1 / full).sum(axis=1, keepdims=True)
+        factors[is_full] = shares * (shares * full).sum(axis=0) / (shares**2 * full).sum(axis=0)
+    return weights * factors[strata, truths]
+
+
+def mean_recall(answers: Answers) -> np.ndarray:
+    """Return the balanced accuracy with its interval."""
+    return _average([recall(answers, place) for place in range(answers.scores.shape[1])])
+
+
 def summarise(answers: Answers, priors: np.ndarray | None = None) -> dict[str, float]:
     """Return each of ``METRICS`` with its 95% interval; NaN if it needs a class that is absent.
 
@@ -56,13 +77,12 @@ def summarise(answers: Answers, priors: np.ndarray | None = None) -> dict[str, f
     """
     truth, calls, _, probabilities, weights = answers
     places, last = range(probabilities.shape[1]), probabilities.shape[1] - 1
-    recalls = [recall(answers, place) for place in places]
     squares = np.square(probabilities - np.eye(len(places))[truth]).sum(axis=1) / 2
     briers = [_bounded_mean(squares[truth == place], weights[truth == place]) for place in places]
     estimates = (
-        _average(recalls),
+        mean_recall(answers),
         np.mean([pair_auc(answers, *pair) for pair in combinations(places, 2)], axis=0),
-        recalls[-1],
+        recall(answers, last),
         _wilson(calls[truth != last] != last, weights[truth != last]),
         _wilson(calls != truth, weights),
         _average(briers, priors),
@@ -130,7 +150,7 @@ def _average(estimates: list[np.ndarray], shares: np.ndarray | None = None) -> n
 
 def _wilson(events: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return a share of people, and the ends of its Wilson interval."""
-    if not len(events):
+    if not weights.any():
         return np.full(3, np.nan)
     n, share = weights.sum(), np.average(events, weights=weights)
     centre = (n * share + _Z**2 / 2) / (n + _Z**2)

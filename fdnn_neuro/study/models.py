@@ -5,16 +5,17 @@ from importlib import import_module
 from itertools import product
 from typing import Any
 
-import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import get_tags
 
 from .. import classifiers
 from ..classifiers.dissimilarity import RULES, DissimilarityClassifier
 from ..classifiers.indices import INDICES
-from ..pipeline.baselines import AddedModel, Baseline, CovariatesModel, LinearModel
+from ..pipeline.acquisition import Acquisitions
+from ..pipeline.baselines import Baseline, LinearModel, TableModel
 
-BUILT_IN = ("fdnn", "linear", "covariates")
+BUILT_IN = ("fdnn", "linear", "covariates", "acquisition")
 NAMED = {
     "qda": classifiers.FunctionalQDA(),
     "bayes": classifiers.FunctionalBayes(),
@@ -24,21 +25,17 @@ NAMED = {
 }
 
 
-def choose_baselines(
-    added: dict[str, BaseEstimator], classes: np.ndarray, has_covariates: bool, permute_added: bool
-) -> dict[str, Baseline]:
-    """Return every classifier that runs beside FDNN, by name."""
+def choose_baselines(covariates: pd.DataFrame, acquisitions: Acquisitions) -> dict[str, Baseline]:
+    """Return the classifiers that run beside FDNN without being asked for, by name."""
     baselines: dict[str, Baseline] = {"linear": LinearModel()}
-    if has_covariates:
-        baselines["covariates"] = CovariatesModel()
-    for name, estimator in added.items():
-        if len(classes) > 2 and not get_tags(estimator).classifier_tags.multi_class:
-            raise ValueError(f"Model {name!r} takes only two classes. Leave it out.")
-        baselines[name] = AddedModel(estimator, classes, permute_added)
+    if covariates.size:
+        baselines["covariates"] = TableModel(lambda _: covariates)
+    if acquisitions.vary:
+        baselines["acquisition"] = TableModel(acquisitions.kinds)
     return baselines
 
 
-def resolve_models(models: Any, seed: int) -> dict[str, BaseEstimator]:
+def resolve_models(models: Any, n_classes: int, seed: int) -> dict[str, BaseEstimator]:
     """Return the added classifiers by name, each with a seed; see ``run_study``."""
     if isinstance(models, Mapping):
         pairs = list(models.items())
@@ -54,6 +51,8 @@ def resolve_models(models: Any, seed: int) -> dict[str, BaseEstimator]:
         estimator = _by_name(model) if isinstance(model, str) else model
         if not isinstance(estimator, BaseEstimator) or not is_classifier(estimator):
             raise ValueError(f"Model {name!r} is not a scikit-learn classifier.")
+        if n_classes > 2 and not get_tags(estimator).classifier_tags.multi_class:
+            raise ValueError(f"Model {name!r} takes only two classes. Leave it out.")
         unseeded = [
             k for k, v in estimator.get_params().items() if k.endswith("random_state") and v is None
         ]

@@ -9,8 +9,17 @@ from pathlib import Path
 from ..storage import check_not_input, check_not_locked
 from .provenance import PACKAGE
 
-_USUAL_TABLES = ("scores", "predictions", "comparisons", "best_slice", "peaks", "regions")
-TABLES = (*_USUAL_TABLES, "recalls", "pairs", "confusion", "sites", "flagged")
+_USUAL_TABLES = (
+    "scores",
+    "predictions",
+    "comparisons",
+    "best_slice",
+    "peaks",
+    "regions",
+    "sites",
+    "sexes",
+)
+TABLES = (*_USUAL_TABLES, "recalls", "pairs", "confusion", "flagged")
 _USUAL_MAPS = ("mask", "mean_negative", "mean_positive", "difference")
 ARCHIVE = "study.fdnn"
 

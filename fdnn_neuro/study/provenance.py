@@ -61,6 +61,8 @@ def describe_run(
             "mask": "all" if mask == "mni" and not space.is_mni else mask,
             "reference": reference,
             "smoothing_fwhm": float(space.smoothing_fwhm),
+            "equalise": bool(settings.equalise),
+            "equalising": space.equalising._asdict(),
             "average_frames": bool(settings.average_frames),
             "realigned": any(scan.timing is not None for scan in scans),
             "registered": space.register == "always",

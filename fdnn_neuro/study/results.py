@@ -32,6 +32,8 @@ class Study:
         A row for each ``view`` and ``model``: ``balanced_accuracy``, ``auc``, ``sensitivity``,
         ``specificity``, ``error`` and ``brier``, each with a 95% interval over people in ``_low``
         and ``_high``; ``p_value``, NaN for an untested view; and a slice's true ``position_mm``.
+        ``within_accuracy`` is the balanced accuracy among scans that are alike in
+        ``check.confounders``, and is what the p-value tests. Without any, the two are equal.
     predictions : DataFrame
         A row for each view, model, ``split`` and held-out scan: ``subject``, ``image``, ``label``,
         ``predicted``, and the log odds (``decision``) and ``probability`` of the last class.
@@ -60,8 +62,10 @@ class Study:
     recalls, pairs, confusion : DataFrame
         With more than two classes, for each view and model: each class's ``recall``, each pair's
         ``auc``, and how many ``people`` of each ``label`` were ``predicted`` as each class.
-    sites, flagged : DataFrame
-        Of a validation: the metrics at each site, and the scans to which the model gave no label.
+    sites, sexes : DataFrame
+        FDNN's metrics in each, on the whole image, or without one on the best slice.
+    flagged : DataFrame
+        Of a validation: the scans to which the model gave no label.
     """
 
     scores: pd.DataFrame
@@ -79,6 +83,7 @@ class Study:
     pairs: pd.DataFrame = field(default_factory=pd.DataFrame)
     confusion: pd.DataFrame = field(default_factory=pd.DataFrame)
     sites: pd.DataFrame = field(default_factory=pd.DataFrame)
+    sexes: pd.DataFrame = field(default_factory=pd.DataFrame)
     flagged: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def generate_report(self) -> Report:

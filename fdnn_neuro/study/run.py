@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -16,21 +15,21 @@ from ..classifiers.recipe import make_recipe
 from ..classifiers.splits import number_people
 from ..cohort import Cohort
 from ..cores import within_n_jobs
-from ..imaging.progress import progress_bar
 from ..imaging.settings import Preprocessing
 from ..imaging.space import Space
 from ..imaging.views import View, resolve_views
+from ..pipeline.baselines import AddedModel
 from ..pipeline.chunks import training_device
-from ..pipeline.covariates import choose_covariates, varying_covariates
-from ..pipeline.data import Volumes
+from ..pipeline.covariates import read_covariates, varying_covariates
+from ..pipeline.equalising import Equaliser
 from ..pipeline.memory import Allocator
 from ..pipeline.reading import open_in_space, read_alike
-from ..pipeline.step import Method
+from ..pipeline.step import make_method
 from .atlas import Atlas, load_atlas
 from .checks import check_reading, enforce
-from .crossvalidation import CrossValidation, ViewOutcomes
+from .crossvalidation import CrossValidation
 from .evidence import describe_evidence
-from .folds import as_seed, check_design, make_folds, permute_labels
+from .folds import as_seed, check_design, make_folds, permute_labels, uncorrected_share
 from .models import choose_baselines, resolve_models
 from .provenance import describe_run
 from .results import Study
@@ -49,6 +48,8 @@ def run_study(
     n_permutations: int | None = None,
     models: Any = None,
     adjust: str | Iterable[str] = (),
+    adjust_on: str = "all",
+    allow_confounded: bool = False,
     atlas: Any = None,
     classifier: FDNNClassifier | None = None,
     selection: str = "average",
@@ -63,7 +64,9 @@ def run_study(
     """Cross-validate FDNN and a tuned linear model on every view of a cohort.
 
     Each person stays on one side of every split, and everything is learned inside the fold.
-    If the table has age, sex or site, a model of those alone runs on the same folds.
+    If the table has age, sex or site, a model of those alone runs on the same folds. So does
+    a model of the acquisition, if that varies. Where acquisition or site goes with the class,
+    accuracy is also given among scans that are alike in it, and labels are shuffled only there.
 
     Parameters
     ----------
@@ -83,8 +86,14 @@ def run_study(
         More classifiers to run on the same folds: scikit-learn estimators, by name if in a dict;
         or "qda", "bayes", "centroid", "dlda", an index and rule such as "rho0-bf", or a class such
         as "sklearn.svm.SVC". They are permuted only if ``n_permutations`` is given.
-    adjust : list of {"age", "sex", "site"}, optional
-        Regress these out of every voxel, as fitted on each training set.
+    adjust : list of str, optional
+        Columns to take out of every voxel, as fitted on each training set. The site is harmonised
+        by ComBat, and any other column is regressed out.
+    adjust_on : {"all", "healthiest"}, default="all"
+        The classes in which that regression is fitted. The healthiest alone keeps the disease out
+        of it, where patients are older, and makes it noisier.
+    allow_confounded : bool, default=False
+        Run even if acquisition or site alone tells the classes apart. The report opens with that.
     atlas : image, (image, names) or nilearn atlas, optional
         A label image, for a table of regions. Names are a dict by label value, or a table with
         ``index`` and ``name``; by default a CSV or TSV file named like the image.
@@ -107,7 +116,7 @@ def run_study(
         Show progress bars.
     **preprocessing
         ``mask``, ``reference``, ``smoothing_fwhm``, ``target_affine``, ``target_shape``,
-        ``average_frames``, ``register`` and ``template``, as in :class:`PETMasker`.
+        ``average_frames``, ``register``, ``template`` and ``equalise``, as in :class:`PETMasker`.
 
     Returns
     -------
@@ -131,32 +140,39 @@ def run_study(
     configured = configure(classifier, selection=selection, device=device, random_state=seed)
     if configured.priors is not None:
         raise ValueError("A study weighs its classes equally, so its classifier takes no priors.")
-    method = Method(make_recipe(configured.get_params()), choose_covariates(cohort.table, adjust))
+    classes, codes = encode_labels(np.asarray(cohort.labels))
+    recipe = make_recipe(configured.get_params())
+    method = make_method(recipe, cohort.table, adjust, adjust_on, classes, cohort.classes)
     training_device(method.recipe.device)  # refuses a GPU that is not there
     cache = None if cache_dir is None else Path(cache_dir)
     allocator = Allocator(memory_budget, cache)
     folds, splits = make_folds(cohort, cv, seed)
+    uncorrected = uncorrected_share(cohort, folds) if "site" in method.adjust else 0
     people = number_people(np.asarray(cohort.subjects))
-    classes, codes = encode_labels(np.asarray(cohort.labels))
-    covariates, added = varying_covariates(cohort.table), resolve_models(models, seed)
-    baselines = choose_baselines(added, classes, covariates.size > 0, n_permutations is not None)
+    covariates, added = varying_covariates(cohort.table), resolve_models(models, len(classes), seed)
+    extras = {
+        n: AddedModel(model, classes, n_permutations is not None) for n, model in added.items()
+    }
     scans, space = open_in_space(cohort.imgs, settings, progress)
     # Bad views, atlases and numbers of permutations are refused before the scans are read.
     chosen, regions = _lay_out(space, views, atlas)
-    labellings = permute_labels(codes, people, folds, _plan_tests(chosen, n_permutations)[1], seed)
+    _plan_tests(chosen, n_permutations)
 
     reading = read_alike(scans, space, settings, progress, allocator)
-    check = check_reading(cohort, scans, reading)
+    check = check_reading(cohort, scans, reading, allow_confounded)
     enforce(check)
     if reading.space is not space:
-        space = reading.space
-        chosen, regions = _lay_out(space, views, atlas)
+        chosen, regions = _lay_out(reading.space, views, atlas)
     tested, n_permutations = _plan_tests(chosen, n_permutations)
+    strata = check.scans["stratum"].to_numpy()
+    labellings = permute_labels(codes, people, strata, folds, n_permutations, seed)
 
-    volumes = Volumes(reading.volumes, space, covariates, allocator)
-    validation = CrossValidation(method, people, labellings, folds, baselines, cache)
-    outcomes = _cross_validate(validation, volumes, chosen, tested, progress)
-    scorer = Scorer(cohort, labellings, folds)
+    adjusted = read_covariates(cohort.table, method.adjust)
+    equaliser = Equaliser(scans, reading, settings.equalise, adjusted, allocator, progress)
+    baselines = choose_baselines(covariates, equaliser.acquisitions.with_table(cohort.table))
+    validation = CrossValidation(method, people, labellings, folds, baselines | extras, cache)
+    outcomes, volumes = validation.run(equaliser, chosen, tested, "Training", progress)
+    scorer, space = Scorer(cohort, labellings, folds, strata), volumes.space
     answers = {view: scorer.answers(by_model["fdnn"]) for view, by_model in outcomes.items()}
     design = {
         "views": [view.name for view in chosen],
@@ -168,6 +184,8 @@ def run_study(
         "classifier": " ".join(repr(configured).split()) if classifier is not None else None,
         "covariates": list(covariates),
         "adjust": list(method.adjust),
+        "adjust_on": adjust_on,
+        "uncorrected_share": uncorrected,
         "models": {name: " ".join(repr(model).split()) for name, model in added.items()},
     }
     return Study(
@@ -197,21 +215,3 @@ def _plan_tests(views: list[View], n_permutations: int | None) -> tuple[list[Vie
         return whole, DEFAULT_PERMUTATIONS if whole else 0
     check_scalar(n_permutations, "n_permutations", Integral, min_val=0, max_val=MAX_PERMUTATIONS)
     return views, int(n_permutations)
-
-
-def _cross_validate(
-    validation: CrossValidation,
-    volumes: Volumes,
-    views: list[View],
-    tested: list[View],
-    progress: bool,
-) -> dict[View, ViewOutcomes]:
-    unshuffled = replace(validation, labellings=validation.labellings[:1])
-    plans = [(unshuffled, [view for view in views if view not in tested]), (validation, tested)]
-    total = sum(len(plan.labellings) * len(plan.folds) * len(part) for plan, part in plans)
-    outcomes: dict[View, ViewOutcomes] = {}
-    with progress_bar(None, "Training", total, progress) as bar:
-        for plan, part in plans:
-            results = plan.run(volumes.cut_in_waves(part), bar.update)
-            outcomes |= dict(zip(part, results, strict=True))
-    return {view: outcomes[view] for view in views}

@@ -11,7 +11,9 @@ import pandas as pd
 from ..cohort import Cohort
 from ..cohort.people import person_weights
 from ..imaging.views import View
+from ..pipeline.covariates import read_covariate
 from ..pipeline.outcome import Outcome
+from ..report.wording import main_view
 from . import metrics
 from .crossvalidation import ViewOutcomes
 from .folds import Fold
@@ -33,6 +35,8 @@ class Scorer:
     cohort : Cohort
     labellings : ndarray of shape (1 + n_permutations, n)
     folds : list of Fold
+    strata : ndarray of shape (n,)
+        Scans that are alike in everything that goes with the class share a number.
     priors : ndarray, optional
         The share of each of the cohort's classes that the probabilities assume; by default equal.
     """
@@ -42,6 +46,7 @@ class Scorer:
         cohort: Cohort,
         labellings: np.ndarray,
         folds: list[Fold],
+        strata: np.ndarray,
         priors: np.ndarray | None = None,
     ) -> None:
         labels, subjects = np.asarray(cohort.labels), np.asarray(cohort.subjects)
@@ -53,6 +58,8 @@ class Scorer:
         self._codes = np.searchsorted(np.unique(labels), cohort.classes)
         self._classes, self._places = np.unique(labels)[self._codes], np.argsort(self._codes)
         self._truths = self._places[labellings[:, self.rows]]
+        self._within = metrics.stratum_weights(self._truths, strata[self.rows], self.weights)
+        self._table = cohort.table.iloc[self.rows]
         self._tested = {
             "split": self.splits,
             "subject": subjects[self.rows],
@@ -71,7 +78,9 @@ class Scorer:
 
     def summary(self, outcomes: list[Outcome]) -> dict[str, float]:
         """Return every metric of one model's outcomes, with its interval."""
-        return metrics.summarise(self.answers(outcomes), self._priors)
+        answers = self.answers(outcomes)
+        within = metrics.mean_recall(answers._replace(weights=self._within[0]))
+        return metrics.summarise(answers, self._priors) | metrics.named("within_accuracy", within)
 
     def tables(self, by_view: Mapping[View, ViewOutcomes]) -> dict[str, pd.DataFrame]:
         """Return those of a Study's tables that come from outcomes alone."""
@@ -93,18 +102,39 @@ class Scorer:
         tables = {name: pd.DataFrame(rows[name]) for name in names}
         tables["scores"]["p_value"] = self._p_values(by_view)
         tables["predictions"] = pd.concat(predictions, ignore_index=True)
-        return tables | {"best_slice": self._best_slice(by_view)}
+        main = next((v for v in by_view if v.name == main_view(tables["scores"])), None)
+        answers = self.answers(by_view[main]["fdnn"] if main else _pick_slices(by_view, "fdnn")[1])
+        groups = {"sites": self._by_group("site", answers), "sexes": self._by_group("sex", answers)}
+        return tables | groups | {"best_slice": self._best_slice(by_view)}
+
+    def _by_group(self, column: str, answers: Answers) -> pd.DataFrame:
+        """Return each group's people and metrics. Those that need an absent class are NaN."""
+        if column not in self._table:
+            return pd.DataFrame()
+        rows, subjects = [], self._tested["subject"]
+        groups = read_covariate(self._table, column).fillna("unknown").to_numpy()
+        for group in sorted(set(groups)):
+            here = groups == group
+            counts = {
+                f"people_{name}": len(set(subjects[here & (answers.truth == place)]))
+                for place, name in enumerate(self._classes)
+            }
+            # Someone who was scanned at two sites counts once at each.
+            weights = person_weights(subjects[here]) / self.inflation
+            local = Answers(*(part[here] for part in answers))._replace(weights=weights)
+            rows.append({column: group} | counts | metrics.summarise(local, self._priors))
+        return pd.DataFrame(rows)
 
     def _p_values(self, by_view: Mapping[View, ViewOutcomes]) -> np.ndarray:
         """Return a p-value for each view and model, or NaN if it was not refitted on shuffles."""
         entries = [entry for by_model in by_view.values() for entry in by_model.items()]
         accuracies: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
+        # If no stratum has every class, shuffles within strata still give a valid test.
+        weights = self._within if self._within.any() else self.weights
         for row, (model, outcomes) in enumerate(entries):
             if len(outcomes[0].calls) > 1:
                 calls = self._places[np.hstack([outcome.calls for outcome in outcomes])]
-                accuracies[model][row] = metrics.balanced_accuracy(
-                    calls, self._truths, self.weights
-                )
+                accuracies[model][row] = metrics.balanced_accuracy(calls, self._truths, weights)
         p_values = np.full(len(entries), np.nan)
         for by_row in accuracies.values():
             p_values[list(by_row)] = metrics.max_statistic_p_values(np.array([*by_row.values()]))
@@ -112,16 +142,9 @@ class Scorer:
 
     def _best_slice(self, by_view: Mapping[View, ViewOutcomes]) -> pd.DataFrame:
         """Score the whole procedure of picking a slice: each fold picks on its training set."""
-        slices = [view for view in by_view if np.isfinite(view.position)]
-        rows = []
-        for model in ("fdnn", "linear") if len(slices) > 1 else ():
-            picks = np.argmin([[o.inner_loss for o in by_view[v][model]] for v in slices], axis=0)
-            outcomes = [by_view[slices[pick]][model][fold] for fold, pick in enumerate(picks)]
-            counts = np.bincount(picks)
-            usual = {
-                "most_picked": slices[counts.argmax()].name,
-                "share": counts.max() / len(picks),
-            }
+        rows, n_slices = [], sum(np.isfinite(view.position) for view in by_view)
+        for model in ("fdnn", "linear") if n_slices > 1 else ():
+            usual, outcomes = _pick_slices(by_view, model)
             rows.append({"model": model} | self.summary(outcomes) | usual)
         return pd.DataFrame(rows)
 
@@ -160,3 +183,14 @@ class Scorer:
                 for (true, called), count in np.ndenumerate(counts)
             ],
         }
+
+
+def _pick_slices(
+    by_view: Mapping[View, ViewOutcomes], model: str
+) -> tuple[dict[str, Any], list[Outcome]]:
+    """Return the slice that folds picked most often, and each fold's outcome on its own pick."""
+    slices = [view for view in by_view if np.isfinite(view.position)]
+    picks = np.argmin([[o.inner_loss for o in by_view[v][model]] for v in slices], axis=0)
+    counts = np.bincount(picks)
+    usual = {"most_picked": slices[counts.argmax()].name, "share": counts.max() / len(picks)}
+    return usual, [by_view[slices[pick]][model][fold] for fold, pick in enumerate(picks)]

@@ -6,7 +6,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def migrate(parts: dict[str, Any]) -> dict[str, Any]:

@@ -13,17 +13,17 @@ from ..classifiers.base import encode_labels
 from ..classifiers.recipe import make_recipe
 from ..cohort import Cohort
 from ..cohort.columns import label_key, tally
-from ..cohort.people import person_weights
 from ..cores import within_n_jobs
 from ..decoder import FDNNDecoder, load_model
 from ..decoder.judging import Judgement, judge
 from ..decoder.training import fingerprint
 from ..imaging.scans import open_scans
 from ..imaging.settings import Preprocessing
+from ..pipeline import Pipeline
+from ..pipeline.covariates import places_among
 from ..pipeline.data import Volumes
 from ..pipeline.outcome import Outcome
 from ..pipeline.reading import read_new_scans
-from . import metrics
 from .atlas import load_atlas
 from .checks import check_reading, refuse_problems
 from .evidence import describe_evidence
@@ -70,7 +70,7 @@ def run_validation(
     Returns
     -------
     Study
-        With one split, whose training side is empty, and with ``sites`` and ``flagged``.
+        With one split, whose training side is empty, and with ``flagged``.
 
     Examples
     --------
@@ -84,7 +84,7 @@ def run_validation(
     decoder = model if isinstance(model, FDNNDecoder) else load_model(model)
     check_is_fitted(decoder)
     stand_ins, pipeline = _match_classes(decoder, cohort), decoder.pipeline_
-    pipeline.steps["adjustment"].check_applicable(cohort.table, len(cohort))
+    covariates = pipeline.read_covariates(cohort.table, len(cohort))
     regions = None if atlas is None else load_atlas(atlas, pipeline.space.grid)
     settings = replace(
         Preprocessing.of(decoder), average_frames=average_frames or decoder.average_frames
@@ -92,10 +92,10 @@ def run_validation(
     scans = open_scans(cohort.imgs, settings.average_frames, progress)
     reading = read_new_scans(scans, pipeline.space, pipeline.steps["gaps"], progress)
     _refuse_training_scans(decoder, cohort, reading.volumes)
-    check = check_reading(cohort, scans, reading, is_for_model=True)
+    check = check_reading(cohort, scans, reading, allow_confounded=True, is_for_model=True)
     refuse_problems(check)
 
-    volumes = Volumes(reading.volumes, pipeline.space, cohort.table)
+    volumes = Volumes(reading.volumes, pipeline.space, covariates)
     ((features,),) = volumes.cut_in_waves([pipeline.view])
     priors = decoder.priors_
     judgement = judge(pipeline, features, scans, reading, priors, decoder.training_["tracers"])
@@ -112,16 +112,17 @@ def run_validation(
         volumes = Volumes(reading.volumes[is_scored], pipeline.space)
 
     columns = np.searchsorted(decoder.classes_, stand_ins)
-    labellings, outcome = _outcome(scored, judgement, columns, random_state)
+    strata = check.scans["stratum"].to_numpy()[is_scored]
+    labellings, outcome = _outcome(scored, judgement, columns, strata, random_state)
     whole = Fold(np.arange(0), np.arange(len(scored)))
-    scorer = Scorer(scored, labellings, [whole], priors=priors[columns])
+    scorer = Scorer(scored, labellings, [whole], strata, priors=priors[columns])
     answers, tables = scorer.answers([outcome]), scorer.tables({pipeline.view: {"fdnn": [outcome]}})
     tables["predictions"] = _with_flagged_rows(tables["predictions"], cohort, is_scored)
     groups = pd.factorize(np.asarray(scored.subjects))[0] % _N_GROUPS
     evidence = describe_evidence(
         scored, volumes, {pipeline.view: answers}, scorer.rows, groups, regions, check.is_synthetic
     )
-    design = _describe_design(decoder, columns)
+    design = _describe_design(decoder, columns, covariates)
     recipe = make_recipe(decoder.classifier_.get_params())
     files = [] if isinstance(model, FDNNDecoder) else [model]
     run = describe_run(
@@ -130,7 +131,6 @@ def run_validation(
     return Study(
         **tables,
         **evidence,
-        sites=_by_site(scored, answers, priors[columns]),
         flagged=flagged,
         classes=tuple(cohort.classes),
         folds=[Fold(np.arange(0), np.flatnonzero(is_scored))],
@@ -139,7 +139,9 @@ def run_validation(
     )
 
 
-def _describe_design(decoder: FDNNDecoder, columns: np.ndarray) -> dict[str, Any]:
+def _describe_design(
+    decoder: FDNNDecoder, columns: np.ndarray, covariates: pd.DataFrame
+) -> dict[str, Any]:
     """Return the settings of ``run.json`` that are a validation's own."""
     pipeline, view = decoder.pipeline_, decoder.pipeline_.view.name
     return {
@@ -150,7 +152,9 @@ def _describe_design(decoder: FDNNDecoder, columns: np.ndarray) -> dict[str, Any
         "tested_views": [view],
         "variance_inflation": 1,
         "covariates": [],
-        "adjust": [coding.name for coding in pipeline.steps["adjustment"].codings],
+        "adjust": pipeline.adjusted,
+        "adjust_on": decoder.adjust_on,
+        "uncorrected_share": _uncorrected_share(pipeline, covariates),
         "models": {},
         "validation": {
             "classes": decoder.classes_[columns].tolist(),
@@ -192,12 +196,12 @@ def _refuse_training_scans(decoder: FDNNDecoder, cohort: Cohort, volumes: np.nda
 
 
 def _outcome(
-    scored: Cohort, judgement: Judgement, columns: np.ndarray, seed: int
+    scored: Cohort, judgement: Judgement, columns: np.ndarray, strata: np.ndarray, seed: int
 ) -> tuple[np.ndarray, Outcome]:
     """Return the true and the shuffled labellings, and the model's answers, which all share."""
     labels, codes = encode_labels(np.asarray(scored.labels))
     _, people = np.unique(scored.subjects, return_inverse=True)
-    labellings = permute_labels(codes, people, [], N_PERMUTATIONS, seed)
+    labellings = permute_labels(codes, people, strata, [], N_PERMUTATIONS, seed)
     in_sorted_order = columns[[scored.classes.index(label) for label in labels.tolist()]]
     scores = judgement.scores[judgement.flags == ""]
     calls = np.argsort(in_sorted_order)[scores.argmax(axis=1)]  # ties fall as in ``assess``
@@ -222,19 +226,7 @@ def _with_flagged_rows(
     return table.reindex(range(len(cohort))).assign(**constant, **known)
 
 
-def _by_site(scored: Cohort, answers: metrics.Answers, priors: np.ndarray) -> pd.DataFrame:
-    """Return each site's people and metrics. Those that need an absent class are NaN."""
-    if "site" not in scored.table:
-        return pd.DataFrame()
-    rows, sites = [], scored.table["site"].fillna("unknown").to_numpy()
-    for site in sorted(set(sites), key=str):
-        here = sites == site
-        counts = {
-            f"people_{name}": len(set(np.asarray(scored.subjects)[here & (answers.truth == place)]))
-            for place, name in enumerate(scored.classes)
-        }
-        # Someone who was scanned at two sites counts once at each.
-        weights = person_weights(np.asarray(scored.subjects)[here])
-        local = metrics.Answers(*(part[here] for part in answers))._replace(weights=weights)
-        rows.append({"site": site} | counts | metrics.summarise(local, priors))
-    return pd.DataFrame(rows)
+def _uncorrected_share(pipeline: Pipeline, covariates: pd.DataFrame) -> float:
+    """Return the share of scans from sites that had too few training people to be harmonised."""
+    small = pipeline.steps["sites"].small_sites
+    return float(np.mean(places_among(covariates["site"], small) >= 0)) if small else 0

@@ -102,9 +102,9 @@ def test_damaged_foreign_and_newer_files_get_a_clear_error(saved, tmp_path):
         with pytest.raises(ValueError, match="is not a saved model"):
             load_model(file)
     newer = rewrite(
-        path, tmp_path / "new.fdnn", lambda n, old: old.replace(b'"version": 2', b'"version": 3')
+        path, tmp_path / "new.fdnn", lambda n, old: old.replace(b'"version": 3', b'"version": 4')
     )
-    with pytest.raises(ValueError, match=r"format 3.*Upgrade"):
+    with pytest.raises(ValueError, match=r"format 4.*Upgrade"):
         load_model(newer)
 
 

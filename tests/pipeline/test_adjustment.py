@@ -17,13 +17,13 @@ QUICK = {"n_permutations": 0, "progress": False}
 
 def test_adjustment_matches_a_regression_on_the_training_rows():
     rng, train = np.random.default_rng(0), np.arange(20)
-    table = pd.DataFrame({"age": rng.normal(70, 5, 30), "site": np.resize(list("abc"), 30)})
+    table = pd.DataFrame({"age": rng.normal(70, 5, 30), "apoe": np.resize(list("abc"), 30)})
     images, coded = rng.normal(size=(30, 6)).astype(np.float32), pd.get_dummies(table)
     fitted = LinearRegression().fit(coded[:20], images[:20]).predict(coded)
     expected = images - fitted + images[:20].mean(0)
     features = Features(images, View("volume"), Volumes(images, None, table))
     training = Training.of(np.zeros(30), np.arange(30), train)
-    _, adjusted = Adjuster.fit_transform(features, training, Method(None, ("age", "site")))
+    _, adjusted = Adjuster.fit_transform(features, training, Method(None, ("age", "apoe")))
     np.testing.assert_allclose(adjusted.values, expected, atol=1e-5)
 
 

@@ -139,7 +139,7 @@ def test_the_same_when_the_cut_scans_were_smoothed_before_we_saw_them(altered):
 
 def test_zeros_with_data_all_round_are_values(cohort, altered):
     hollow = altered(cohort.imgs[0], np.s_[10:16, 12:18, 8:12], 0)
-    assert not PETMasker().fit(cohort.imgs[1:3]).transform(hollow)[0, 12, 14, 10]
+    assert not PETMasker(equalise=False).fit(cohort.imgs[1:3]).transform(hollow)[0, 12, 14, 10]
 
 
 def test_zeros_in_a_lesion_map_are_data(cohort, altered):

@@ -96,7 +96,8 @@ def test_under_ones_own_mask_a_turned_head_noise_and_two_camps_are_refused(cohor
 
 def test_a_zero_padded_cut_does_not_move_a_brain_apart_from_the_others(cohort, altered):
     cut = altered(cohort.imgs[3], np.s_[..., 14:], 0)
-    assert not PETMasker(mask="all").fit_transform([*cohort.imgs[:3], cut])[3, ..., 14:].any()
+    arrays = PETMasker(mask="all").fit_transform([*cohort.imgs[:3], cut])[..., 14:]
+    np.testing.assert_allclose(arrays[3], arrays[:3].mean(axis=0), rtol=1e-5)  # it is a gap
 
 
 def test_a_misplaced_scan_in_z_scores_does_not_pass_for_a_contrast_map(cohort, moved, altered):

@@ -52,7 +52,7 @@ def test_distances_are_computed_once_for_all_folds_and_rules(cohort, monkeypatch
 
 def test_names_classes_and_seeds():
     resolved = models.resolve_models(
-        ["fdnn", "DLDA", "sklearn.svm.SVC", RandomForestClassifier()], 7
+        ["fdnn", "DLDA", "sklearn.svm.SVC", RandomForestClassifier()], 2, 7
     )
     assert list(resolved) == ["DLDA", "SVC", "RandomForestClassifier"]
     assert resolved["SVC"].random_state == 7
@@ -62,4 +62,4 @@ def test_names_classes_and_seeds():
         ([SVC(), SVC()], "distinct"),
     ]:
         with pytest.raises(ValueError, match=message):
-            models.resolve_models(given, 0)
+            models.resolve_models(given, 2, 0)

@@ -150,7 +150,7 @@ def test_repeat_scans_and_cut_off_scans_are_no_signal(altered):
         for row in np.flatnonzero(null.labels == "AD"):
             null.imgs[row] = altered(null.imgs[row], np.s_[..., :4], 0)
         scores = run_study(null, ["z=-34", "z=30", "volume"], cv=5, progress=False).scores
-        accuracies.append(scores["balanced_accuracy"])
+        accuracies.append(scores.query("model != 'acquisition'")["balanced_accuracy"])
     assert np.abs(np.mean(accuracies, axis=0) - 0.5).max() < 0.12
 
 
@@ -203,7 +203,7 @@ def test_a_splitter_gives_its_usual_folds_when_each_person_has_one_scan(cohort):
 
 def test_permutations_move_whole_people_and_find_only_real_signal(cohort, repeats):
     people, signs = np.arange(63) // 3, np.where(repeats.labels == "AD", 1, -1)
-    shuffles = permute_labels(signs, people, make_folds(repeats, 3, 0)[0], 20, 0)
+    shuffles = permute_labels(signs, people, 0 * people, make_folds(repeats, 3, 0)[0], 20, 0)
     assert len(np.unique(shuffles, axis=0)) == 21 and (shuffles.sum(axis=1) == signs.sum()).all()
     assert not np.ptp(shuffles.reshape(21, -1, 3), axis=2).any()
 

@@ -1,0 +1,82 @@
+"""ComBat's estimates of site effects (Johnson, Li & Rabinovic 2007), on plain arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..cores import in_threads
+
+_VOXELS_AT_ONCE = 4096
+_N_ITERATIONS = 8
+
+
+class SiteModel(NamedTuple):
+    """A linear model of every voxel, on the sites and on the columns that are protected.
+
+    Attributes
+    ----------
+    centre, spread : ndarray of shape (n_voxels,)
+        The mean over sites, and the pooled standard deviation of the residuals.
+    slopes : ndarray of shape (n_protected, n_voxels)
+    means, squares : ndarray of shape (n_sites, n_voxels)
+        Each site's mean less ``centre``, and the sum of its squared residuals.
+    """
+
+    centre: np.ndarray
+    spread: np.ndarray
+    slopes: np.ndarray
+    means: np.ndarray
+    squares: np.ndarray
+
+
+def fit_site_model(
+    voxels: np.ndarray,
+    rows: np.ndarray,
+    sites: np.ndarray,
+    protected: np.ndarray,
+    weights: np.ndarray,
+) -> SiteModel:
+    """Fit some ``rows`` of voxels, given each one's site number, protected columns and weight."""
+    members = sites[:, None] == np.arange(sites.max() + 1)
+    design, roots = np.hstack([members, protected]), np.sqrt(weights)
+    solver = np.linalg.pinv(design * roots[:, None], rcond=1e-8) * roots
+    solver, design, summing = (m.astype(np.float32) for m in (solver, design, members.T * weights))
+
+    def fit_block(start: int) -> np.ndarray:
+        block = voxels[rows, start : start + _VOXELS_AT_ONCE]
+        first = block[0].copy()
+        block -= first  # a voxel that never varies then has no rounding error
+        coefficients = solver @ block
+        block -= design @ coefficients
+        coefficients[: len(summing)] += first
+        return np.vstack([summing @ np.square(block, out=block), coefficients])
+
+    fitted = np.hstack(list(in_threads(fit_block, range(0, voxels.shape[1], _VOXELS_AT_ONCE))))
+    squares, means, slopes = np.split(fitted, [len(summing), 2 * len(summing)])
+    centre = summing.sum(axis=1) / np.float32(weights.sum()) @ means
+    spread = np.sqrt(squares.sum(axis=0) / np.float32(weights.sum()))
+    return SiteModel(centre, spread, slopes, means - centre, squares)
+
+
+def shrink(means: np.ndarray, variances: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return one site's shifts and variances, each drawn towards those of its other voxels.
+
+    Parameters
+    ----------
+    means, variances : ndarray of shape (n_voxels,)
+        Of the site's standardised values.
+    size : float
+        The site's people.
+    """
+    if len(means) < 2:
+        return np.zeros_like(means), np.ones_like(variances)
+    usual_mean, between = means.mean(), size * means.var(ddof=1)
+    # The variances have an inverse gamma prior, which is fitted by its moments.
+    usual, scatter = variances.mean(), max(variances.var(ddof=1), 1e-12)
+    shape, scale = 2 + usual**2 / scatter, usual + usual**3 / scatter
+    shifts, shrunk = means, variances
+    for _ in range(_N_ITERATIONS):
+        shifts = usual_mean + (means - usual_mean) * between / (between + shrunk + 1e-12)
+        squares = (size - 1) * variances + size * (means - shifts) ** 2
+        shrunk = (squares / 2 + scale) / (size / 2 + shape - 1)
+    return shifts, shrunk

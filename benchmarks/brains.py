@@ -78,7 +78,8 @@ def _brain(source, data, disease, atrophy, voxel, rng):
     values *= 1 + 0.04 * heads.smooth_field(rng, base.shape, step)
     x, y, z = voxel * places + _CORNER[:, None, None, None].astype(np.float32)
     squares = [(np.abs(x) - a) ** 2 + (y - b) ** 2 + (z - c) ** 2 for a, b, c in _DEFICITS]
-    depth = rng.normal(0.02 + 0.1 * disease, 0.03)
+    # The heads differ far more than copies of the template do, so they get a deeper deficit.
+    depth = rng.normal(0.02 + disease * (0.3 if source == "heads" else 0.1), 0.03)
     values *= 1 - depth * np.exp(-np.min(squares, axis=0) / (2 * 13**2))
     return nib.Nifti1Image(_blurred(values, fwhm / voxel), _grid(voxel)[0])
 

@@ -8,6 +8,7 @@ from hypothesis import settings
 from nibabel.affines import from_matvec, voxel_sizes
 from pydicom import Dataset
 from pydicom.uid import PositronEmissionTomographyImageStorage, generate_uid
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from fdnn_neuro import run_study
@@ -65,6 +66,18 @@ def altered():
         return nib.Nifti1Image(values, image.affine)
 
     return alter
+
+
+@pytest.fixture(scope="session")
+def blurred():
+    """Return a function that copies an image with a Gaussian blur of some millimetres."""
+
+    def blur(image, fwhm):
+        sigmas = fwhm / 2.355 / voxel_sizes(image.affine)
+        values = ndimage.gaussian_filter(np.asarray(image.dataobj), sigmas)
+        return nib.Nifti1Image(values, image.affine, image.header)
+
+    return blur
 
 
 @pytest.fixture(scope="session")

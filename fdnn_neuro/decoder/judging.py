@@ -68,9 +68,9 @@ def judge(
     doubts = pipeline.steps["adjustment"].doubts(volumes.covariates, len(scans))
     if pipeline.steps["sites"].is_used:
         doubts[volumes.covariates["site"].isna().to_numpy()] = "its site is not known"
-    # Registering a scan blurs it by about a voxel, which is no fault of its own.
+    # Reconstructing a scan on its own grid and then registering it interpolates it twice more.
     space, is_registered = pipeline.space, np.array([a.is_registered for a in reading.alignments])
-    allowed = space.grid.spacing.max() * is_registered * (space.register != "always")
+    allowed = 1.5 * space.grid.spacing.max() * is_registered * (space.register != "always")
     is_blurry = space.equalising.cannot_match(reading.resolutions, allowed)
     doubts[is_blurry] = "it is blurrier than the training scans, and cannot be matched to them"
     for row, voxels in volumes.gaps.items():

@@ -57,3 +57,16 @@ def test_a_table_without_covariates(cohort):
     for options, message in [({"adjust": "age"}, "Cannot adjust"), ({"cv": "site"}, "two sites")]:
         with pytest.raises(ValueError, match=message):
             run_study(bare, **options)
+
+
+def test_a_slope_from_the_healthiest_class_leaves_the_disease_in():
+    codes = np.repeat([0, 1], 20)
+    table = pd.DataFrame({"age": np.linspace(60, 85, 40)})  # the patients are older
+    images = np.float32(-0.1 * table["age"] - 3 * codes)[:, None]
+    gaps = []
+    for healthiest in (0, None):
+        features = Features(images.copy(), View("volume"), Volumes(images, None, table))
+        method, training = Method(None, ("age",), healthiest), Training.of(codes, np.arange(40))
+        adjusted = Adjuster.fit_transform(features, training, method)[1].values
+        gaps.append(adjusted[:20].mean() - adjusted[20:].mean())
+    assert gaps[0] == pytest.approx(3, abs=1e-3) and gaps[1] < 1

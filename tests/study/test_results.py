@@ -39,14 +39,15 @@ def test_a_saved_study_reloads_whole(study, tmp_path):
     assert str(loaded.generate_report()) == (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-def test_version_1_still_opens():
+@pytest.mark.parametrize(("version", "n_people"), [(1, 12), (2, 16)])
+def test_earlier_formats_still_open(version, n_people):
     data = Path(__file__).parents[1] / "data"
     study, expected = (
-        load_study(data / "study_v1.fdnn"),
-        pd.read_csv(data / "study_v1_scores.tsv", sep="\t"),
+        load_study(data / f"study_v{version}.fdnn"),
+        pd.read_csv(data / f"study_v{version}_scores.tsv", sep="\t"),
     )
     pd.testing.assert_frame_equal(study.scores[expected.columns], expected, check_dtype=False)
-    assert "In synthetic scans of 12 people" in str(study.generate_report())
+    assert f"In synthetic scans of {n_people} people" in str(study.generate_report())
 
 
 def test_a_failed_save_leaves_the_earlier_study_whole(study, tmp_path):

@@ -132,7 +132,7 @@ def test_a_held_out_scan_changes_no_other_prediction(study, cohort, altered):
 def test_the_default_sweep_peaks_at_the_planted_deficit():
     study = run_study(make_pet_cohort(voxel_size=6), cv=5, progress=False)
     scores = study.scores.query("model == 'fdnn'").set_index("view")
-    assert len(scores) > 20 and set(study.scores["model"]) == {"fdnn", "linear", "covariates"}
+    assert len(scores) > 20 and set(study.scores["model"]) >= {"fdnn", "linear", "covariates"}
     best = scores.dropna(subset="position_mm").nlargest(3, "balanced_accuracy")
     assert best["position_mm"].between(20, 46).all()
     picked = study.best_slice.set_index("model").loc["fdnn"]

@@ -7,11 +7,9 @@ Markdown tables go to standard output. The exit status is 1 if scaling or sharin
 
 import sys
 import warnings
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
 import click
 import nibabel as nib
@@ -112,7 +110,7 @@ def training(_, count=1000, n_rows=80, n_jobs=20):
     ]
     ours, (own, *_) = timed(lambda: train_networks(jobs), 3)
     theirs, (other, *_) = timed(lambda: peers.train_with_autograd(jobs), 3)
-    calls = [stack(inputs[-1], np.ones((count // n_jobs, 20))) > 0 for stack in (own, other)]
+    calls = [stack(inputs[: count // n_jobs].swapaxes(1, 2)) > 0 for stack in (own, other)]
     agreement = f"{np.mean(calls[0] == calls[1]):.1%} of decisions agree"
     yield row(
         "1,000 networks, 20-32-32-1", "torch, stacked, with autograd", ours, theirs, agreement
@@ -138,15 +136,6 @@ def papers_study(cohort, n_splits=100):
     labels, truth = cohort.labels, [cohort.labels[test] for _ in PAPER_VIEWS for _, test in folds]
     arrays = [PETMasker(view=view).fit_transform(cohort.imgs) for view in PAPER_VIEWS]  # not timed
 
-    def with_autograd():
-        # The same basis and candidates: only the trainer is swapped. torch keeps both cores.
-        def train(jobs, **_):
-            with ThreadPoolExecutor(1) as unconfined:
-                return unconfined.submit(peers.train_with_autograd, jobs).result()
-
-        with patch("fdnn_neuro.classifiers.ensemble.train_networks", train):
-            return run()[1]
-
     def nilearn_ridge():
         # Each view is cropped to a 4D image in memory. There is one inner split and no screening.
         inner = StratifiedShuffleSplit(1, test_size=0.2, random_state=0)
@@ -171,7 +160,6 @@ def papers_study(cohort, n_splits=100):
                 yield from model.predict(gram[np.ix_(test, train)])
 
     for name, peer in [
-        ("the same, trained with autograd", with_autograd),
         ("nilearn `Decoder`, ridge", nilearn_ridge),
         ("untuned SVM on a Gram matrix", kernel_svm),
     ]:

@@ -37,7 +37,7 @@ def default_demo(folder):
     with (
         watch(run, "read_alike", "reading"),
         watch(run, "check_reading", "cohort checks"),
-        watch(run, "_cross_validate", "FPCA and the linear model"),
+        watch(crossvalidation.CrossValidation, "run", "FPCA and the linear model"),
         watch(crossvalidation, "network_outcomes", "training, with 99 permutations"),
         watch(run, "describe_evidence", "maps"),
     ):
@@ -66,6 +66,18 @@ def commands(cohort, folder):
             "predict", folder / "model", *cohort.imgs[:count], "--out", folder / "new"
         )
         yield f"`predict`, {count} with pages", seconds
+
+
+def few_scans(_, folder):
+    table, model = make_pet_cohort(10, 10, output_dir=folder / "few").source, folder / "few.fdnn"
+    others = make_pet_cohort(10, 10, random_state=1, output_dir=folder / "few others").source
+    yield "`check`, 20 scans", measure("check", table)[0]
+    yield "`study`, 20 scans", measure("study", table, "--out", folder / "few results")[0]
+    yield "`fit`, 20 scans", measure("fit", table, "--out", model)[0]
+    yield (
+        "`validate`, 20 scans",
+        measure("validate", model, others, "--out", folder / "few test")[0],
+    )
 
 
 def from_the_scanner(_, folder):
@@ -123,6 +135,7 @@ def studies(cohort, _):
         seconds(cohort, "volume", models=["qda", "bayes", "centroid", "dlda"]),
     )
     yield "– adjusted for age", seconds(cohort, "volume", adjust="age")
+    yield "– adjusted for site", seconds(cohort, "volume", adjust="site")
     first = nib.load(cohort.imgs[0])
     cut = nib.Nifti1Image(np.where(np.arange(68) < 8, np.nan, first.get_fdata()), first.affine)
     yield "– with a cut-off scan", seconds(replace(cohort, imgs=[cut, *cohort.imgs[1:]]), "volume")
@@ -132,6 +145,7 @@ def everyday_waits(cohort, folder):
     parts = [
         *default_demo(folder),
         *commands(cohort, folder),
+        *few_scans(cohort, folder),
         *from_the_scanner(cohort, folder),
         *reading(cohort, folder),
         *studies(cohort, folder),

@@ -1,43 +1,67 @@
 """Reduce functions to the scores that the networks read."""
 
+from math import prod
+
 import numpy as np
 
-from ..decomposition import SharedFPCA, TensorFPCA, fourier_scores
+from ..decomposition import Cores, TensorFPCA, cores_of, fourier_scores, principal_axes
+from .focus import local_means
 from .recipe import Recipe
 
 # Curves are smoothed over a hundredth of their length, up to this many points, provided that
 # neighbouring points correlate this much.
 _MOST_SMOOTHING = 2.0
 _LEAST_NEIGHBOUR_CORRELATION = 0.3
+# Eigenvalues that lie within this share of each other count as one.
+_EIGENVALUE_WIDTH = 0.1
 
 
-class ImageSet:
-    """Functions of which some rows, or all, are to give a basis.
+def reduce_images(images: np.ndarray, support: np.ndarray, recipe: Recipe) -> Cores:
+    """Return the cores of functions that are zero outside ``support``."""
+    smoothing = _usual_smoothing(images) if recipe.smoothing is None else recipe.smoothing
+    return Cores.of(images, support, smoothing)
 
-    Parameters
-    ----------
-    images : ndarray of shape ``(n, *grid)``
-    recipe : Recipe
-    has_many_folds : bool
-        Whether to keep the work on each image, for the next fold.
+
+def fit_basis(
+    cores: Cores, rows: np.ndarray, mean: np.ndarray, recipe: Recipe
+) -> tuple[TensorFPCA, np.ndarray]:
+    """Return the FPCA of ``rows``, given their mean image, and the scores of every row.
+
+    Those of ``rows`` are shrunk to the size that they would have had as new functions.
     """
-
-    def __init__(self, images: np.ndarray, recipe: Recipe, has_many_folds: bool) -> None:
-        self._images, self._recipe = images, recipe
-        if recipe.basis == "fpca":
-            smoothing = _usual_smoothing(images) if recipe.smoothing is None else recipe.smoothing
-            self._fpca = SharedFPCA(images, smoothing, has_many_folds)
-
-    def fit_basis(self, rows: np.ndarray) -> tuple[TensorFPCA | None, np.ndarray]:
-        """Return the FPCA of ``rows``, or None for the Fourier basis, and every image's scores."""
-        if self._recipe.basis == "fourier":
-            return None, basis_scores(None, self._images, self._recipe.n_components)
-        return self._fpca.fit(rows, self._recipe.n_components, self._recipe.seed)
+    rank = min(len(rows) - 1, cores.values.shape[1])
+    basis = principal_axes(cores.values[rows], min(recipe.n_components, rank), "auto", recipe.seed)
+    scores = np.empty((len(cores.values), len(basis.axes)))
+    others = np.delete(np.arange(len(scores)), rows)
+    scores[rows] = basis.scores * _shrinkage(basis.scores, basis.total_variance, rank)
+    if len(others):
+        scores[others] = basis.project(cores.values[others])
+    return cores.fpca(basis, mean), scores / np.sqrt(prod(cores.grid))
 
 
-def basis_scores(fpca: TensorFPCA | None, images: np.ndarray, n_scores: int) -> np.ndarray:
-    """Return the scores of new images, on a fitted FPCA or else on the Fourier basis."""
-    return fourier_scores(images, n_scores) if fpca is None else fpca.transform(images)
+def score_images(
+    fpca: TensorFPCA | None, images: np.ndarray, n_scores: int
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return new images' scores and local means; or without an FPCA, Fourier scores alone."""
+    if fpca is None:
+        return fourier_scores(images, n_scores), None
+    cores, scores = cores_of(fpca, images)
+    return scores, local_means(cores, fpca.factors_)
+
+
+def _shrinkage(scores: np.ndarray, total_variance: float, rank: int) -> np.ndarray:
+    """Return how much smaller each score is for a new function than for a training function.
+
+    Eigenfunctions fit the training set's own noise. In high dimension a new function therefore lies
+    nearer to the mean, which is on the side of the larger class (Lee, Zou & Wright 2010).
+    """
+    variances = scores.var(axis=0, ddof=1)
+    n_unseen = rank - len(variances)
+    others = np.append(variances, max(0, total_variance - variances.sum()) / max(1, n_unseen))
+    gaps = (variances[:, None] - others).clip(0)
+    spacings = gaps**2 + (_EIGENVALUE_WIDTH * variances[:, None]) ** 2
+    pulls = np.divide(others * gaps, spacings, out=np.zeros_like(gaps), where=spacings > 0)
+    return 1 / (1 + pulls @ np.append(np.ones(len(variances)), n_unseen) / len(scores))
 
 
 def _usual_smoothing(images: np.ndarray) -> float:

@@ -87,12 +87,15 @@ class DiagonalLDA(LikelihoodClassifier):
         self.priors = priors
 
     def _fit_likelihoods(self, images: np.ndarray, codes: np.ndarray, people: np.ndarray) -> None:
-        labels = range(len(self.classes_))
-        self.means_ = np.array([images[codes == code].mean(axis=0, dtype=float) for code in labels])
+        sizes = np.bincount(codes)
+        self.means_ = np.zeros((len(sizes), *images.shape[1:]))
+        for image, code in zip(images, codes, strict=True):  # so that no class is copied
+            self.means_[code] += image
+        self.means_ = (self.means_.T / sizes).T
         self.variances_ = np.zeros(images.shape[1:])
         for image, code in zip(images, codes, strict=True):
             self.variances_ += np.square(image - self.means_[code])
-        self.variances_ /= max(1, len(images) - len(labels))
+        self.variances_ /= max(1, len(images) - len(sizes))
 
     def _log_likelihoods(self, images: np.ndarray) -> np.ndarray:
         means, variances = self.means_.reshape(len(self.means_), -1), self.variances_.ravel()

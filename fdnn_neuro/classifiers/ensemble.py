@@ -11,8 +11,9 @@ import numpy as np
 
 from ..network import Networks, TrainingJob, one_torch_thread, train_networks
 from .calibration import class_pairs, couple_pairs, fit_slope, held_out_loss, weigh_candidates
-from .recipe import Family, Recipe
-from .scaling import gains
+from .focus import Focus, Places
+from .recipe import EMPHASES, Family, Recipe
+from .scaling import gains, tame
 from .splits import N_INNER_FOLDS, balanced_draws, class_weights, inner_folds, number_people
 
 # Weight decay is stated for this many people, and falls as the root of their number.
@@ -23,31 +24,44 @@ _NEW_ROW_SLOPE = 1.15
 
 
 class Problem(NamedTuple):
-    """A training set: a ``ScoreScaler``'s output and spreads, classes from 0, and people."""
+    """A training set: a ``ScoreScaler``'s output and spreads, classes from 0, and people.
+
+    A basis can be focused only if it has ``local`` means.
+    """
 
     inputs: np.ndarray
     spreads: np.ndarray
     codes: np.ndarray
     people: np.ndarray
+    local: Places | None = None
 
     def pairs(self) -> list["Problem"]:
         """Split the problem into one of two classes for each pair."""
+        if self.codes.max() == 1:
+            return [self]
         return [
-            Problem(self.inputs[rows], self.spreads, codes, number_people(self.people[rows]))
+            Problem(
+                self.inputs[rows],
+                self.spreads,
+                codes,
+                number_people(self.people[rows]),
+                self.local and self.local[rows],
+            )
             for rows, codes in class_pairs(self.codes)
         ]
 
 
 class Member(NamedTuple):
-    """One family's networks, with the factors on each one's inputs and on its output."""
+    """One family's networks: the inputs that each reads, and factors on those and on its output."""
 
     networks: Networks
+    columns: np.ndarray
     gains: np.ndarray
     weights: np.ndarray
 
     def outputs(self, inputs: np.ndarray) -> np.ndarray:
-        """Return f(x) by network and row of scaled scores."""
-        return self.networks(inputs[:, : self.gains.shape[1]], self.gains)
+        """Return f(x) by network and row of inputs."""
+        return self.networks(inputs.T[self.columns] * self.gains[..., None])
 
 
 class Ensemble(NamedTuple):
@@ -55,19 +69,34 @@ class Ensemble(NamedTuple):
 
     members: list[Member]
     held_out: np.ndarray
+    focus: Focus | None = None
+
+    def __call__(self, scaled: np.ndarray, local: np.ndarray | None) -> np.ndarray:
+        """Return the log odds of class 1 under equal priors, from scores and local means."""
+        return self.log_odds(np.hstack([scaled, tame(self.focused_scores(local, len(scaled)))]))
+
+    def focused_scores(self, local: np.ndarray | None, n_rows: int) -> np.ndarray:
+        """Return the scores on every focused basis. Without one, there are no columns."""
+        return self.focus(local) if self.focus and local is not None else np.empty((n_rows, 0))
 
     @one_torch_thread()
-    def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        """Return the log odds of class 1, under equal priors, for each row of scaled scores."""
+    def log_odds(self, inputs: np.ndarray) -> np.ndarray:
+        """Return the same from the networks' inputs: the scaled scores, then the focused ones."""
         return np.sum([member.weights @ member.outputs(inputs) for member in self.members], axis=0)
 
 
 class _Task(NamedTuple):
-    """Train these families on a problem, once for each row of ``available`` rows."""
+    """Train these families on a problem, once for each row of ``available`` rows.
+
+    ``inputs`` are the problem's, followed by any scores on the ``focus``, which had these spreads.
+    """
 
     problem: Problem
     families: Sequence[Family]
     available: np.ndarray
+    inputs: np.ndarray
+    focus: Focus | None = None
+    focused_spreads: np.ndarray = np.empty((0, 0))
 
 
 @one_torch_thread()
@@ -79,9 +108,11 @@ def fit_pairs(problems: Sequence[Problem], recipe: Recipe) -> list[list[Ensemble
 
 
 @one_torch_thread()
-def log_likelihoods(ensembles: list[Ensemble], inputs: np.ndarray) -> np.ndarray:
+def log_likelihoods(
+    ensembles: list[Ensemble], scaled: np.ndarray, local: np.ndarray | None
+) -> np.ndarray:
     """Return a score for each row and class, from the ensembles of all pairs."""
-    return couple_pairs([ensemble(inputs) for ensemble in ensembles])
+    return couple_pairs([ensemble(scaled, local) for ensemble in ensembles])
 
 
 def inner_loss(ensembles: list[Ensemble], problem: Problem) -> float:
@@ -91,11 +122,7 @@ def inner_loss(ensembles: list[Ensemble], problem: Problem) -> float:
 
 
 def _fit_ensembles(problems: Sequence[Problem], recipe: Recipe) -> list[Ensemble]:
-    n_folds = N_INNER_FOLDS if recipe.selection == "average" else 1
-    tasks = [
-        _Task(p, recipe.families, inner_folds(p.codes, p.people, recipe.seed) != np.c_[:n_folds])
-        for p in problems
-    ]
+    tasks = [_make_task(problem, recipe) for problem in problems]
     trained = zip(tasks, _train(tasks, recipe), strict=True)
     if recipe.selection == "average":
         return [_average(task, members) for task, members in trained]
@@ -108,29 +135,62 @@ def _fit_ensembles(problems: Sequence[Problem], recipe: Recipe) -> list[Ensemble
     ]
 
 
+def _make_task(problem: Problem, recipe: Recipe) -> _Task:
+    """Divide a problem into inner folds, and focus a basis in each."""
+    n_folds = N_INNER_FOLDS if recipe.selection == "average" else 1
+    available = (
+        inner_folds(problem.codes, problem.people, recipe.seed) != np.arange(n_folds)[:, None]
+    )
+    if not (recipe.n_focused and problem.local):
+        return _Task(problem, recipe.families, available, problem.inputs)
+    focus, spreads = Focus.fit(
+        problem.local, problem.codes, problem.people, available, EMPHASES, recipe.n_focused
+    )
+    inputs = np.hstack([problem.inputs, tame(focus(problem.local.values))])
+    spreads = spreads.reshape(-1, spreads.shape[-1])
+    return _Task(problem, recipe.families, available, inputs, focus, spreads)
+
+
 def _train(tasks: list[_Task], recipe: Recipe) -> list[list[Member]]:
-    """Return each task's members. A member's networks run by whitening, then by fold."""
-    jobs, factors = [], []
-    for problem, families, available in tasks:
-        whitenings = np.repeat(recipe.whitenings, len(available))
-        every = np.tile(available, (len(families) * len(recipe.whitenings), 1))
-        rows, signed_weights, n_people = _draw_rows(problem, every, recipe.seed)
-        for number, family in enumerate(families):
-            networks = range(number * len(whitenings), (number + 1) * len(whitenings))
-            architecture = family.architecture(problem.inputs.shape[1])
-            factor = gains(problem.spreads[: architecture.n_inputs], whitenings)
-            inputs = problem.inputs[:, : architecture.n_inputs].astype(np.float32)[rows[networks]]
-            inputs *= factor[:, None].astype(np.float32)
+    """Return each task's members. A member's networks run by candidate, then by fold."""
+    jobs, readings = [], []
+    for task in tasks:
+        n_candidates, first = sum(len(family.whitenings) for family in task.families), 0
+        every = np.tile(task.available, (n_candidates, 1))
+        rows, signed_weights, n_people = _draw_rows(task.problem, every, recipe.seed)
+        values = task.inputs.astype(np.float32)
+        for family in task.families:
+            columns, factors = _choose_inputs(task, family)
+            networks = slice(first, first := first + len(columns))
+            inputs = values[rows[networks, None], columns[..., None]]
+            inputs *= factors[..., None].astype(np.float32)
             decays = family.weight_decay * np.sqrt(_DECAY_PEOPLE / n_people[networks])
-            seeds = tuple(recipe.seed + place for place in networks)
-            jobs.append(TrainingJob(architecture, inputs, signed_weights[networks], decays, seeds))
-            factors.append(factor)
+            seeds = tuple(range(recipe.seed + networks.start, recipe.seed + networks.stop))
+            architecture = family.architecture(columns.shape[1])
+            jobs.append(
+                TrainingJob(
+                    architecture, inputs.swapaxes(1, 2), signed_weights[networks], decays, seeds
+                )
+            )
+            readings.append((columns, factors))
     stacks = train_networks(jobs, n_steps=recipe.n_steps, device=recipe.device)
     members = (
-        Member(stack, factor, np.full(len(factor), 1 / len(factor)))
-        for stack, factor in zip(stacks, factors, strict=True)
+        Member(stack, columns, factors, np.full(len(factors), 1 / len(factors)))
+        for stack, (columns, factors) in zip(stacks, readings, strict=True)
     )
     return [list(islice(members, len(task.families))) for task in tasks]
+
+
+def _choose_inputs(task: _Task, family: Family) -> tuple[np.ndarray, np.ndarray]:
+    """Return the columns that each of a family's networks reads, and its gains on them."""
+    whitenings = np.repeat(family.whitenings, len(task.available))
+    if family.is_focused:
+        spreads = task.focused_spreads
+        columns = len(task.problem.spreads) + np.arange(spreads.size).reshape(spreads.shape)
+    else:
+        spreads = task.problem.spreads[: family.n_components]
+        columns = np.arange(len(spreads))[None].repeat(len(whitenings), axis=0)
+    return columns, gains(spreads, whitenings)
 
 
 def _draw_rows(problem: Problem, available: np.ndarray, seed: int) -> tuple[np.ndarray, ...]:
@@ -145,7 +205,7 @@ def _draw_rows(problem: Problem, available: np.ndarray, seed: int) -> tuple[np.n
 def _held_out(task: _Task, members: list[Member]) -> tuple[np.ndarray, np.ndarray, int]:
     """Return margins by candidate and row where it was held out, row weights, and the people."""
     problem, held = task.problem, ~task.available
-    outputs = np.concatenate([member.outputs(problem.inputs) for member in members])
+    outputs = np.concatenate([member.outputs(task.inputs) for member in members])
     margins = (outputs.reshape(-1, *held.shape) * held).sum(axis=1) * (2 * problem.codes - 1)
     seen = held.sum(axis=0) > 0
     weights = class_weights(problem.codes, problem.people, seen)
@@ -162,9 +222,10 @@ def _average(task: _Task, members: list[Member]) -> Ensemble:
     shares = weigh_candidates(margins, weights, n_people)
     shares *= _NEW_ROW_SLOPE * fit_slope(shares @ margins, weights, n_people)
     n_folds = len(task.available)
-    by_member = np.split(shares.repeat(n_folds) / n_folds, len(members))
+    ends = np.cumsum([len(member.weights) for member in members])
+    by_member = np.split(shares.repeat(n_folds) / n_folds, ends[:-1])
     weighted = [member._replace(weights=w) for member, w in zip(members, by_member, strict=True)]
-    return Ensemble(weighted, _log_odds(shares @ margins, task))
+    return Ensemble(weighted, _log_odds(shares @ margins, task), task.focus)
 
 
 def _choose(task: _Task, members: list[Member]) -> tuple[_Task, float, np.ndarray]:
@@ -176,5 +237,5 @@ def _choose(task: _Task, members: list[Member]) -> tuple[_Task, float, np.ndarra
     # Unequal classes need several networks, so that most of the larger class is seen.
     sizes = np.bincount(task.problem.codes)
     everyone = np.ones((1 + int(np.ceil(3 * (sizes.max() / sizes.min() - 1))), len(weights)), bool)
-    refit = _Task(task.problem, [task.families[best]], everyone)
+    refit = _Task(task.problem, [task.families[best]], everyone, task.inputs)
     return refit, slope, _log_odds(slope * margins[best], task)

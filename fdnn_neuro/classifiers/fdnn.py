@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from ..decomposition import TensorFPCA
+from ..decomposition import TensorFPCA, fourier_scores
 from ..network import Networks
-from ..network.training import N_STEPS
 from .base import LikelihoodClassifier, Priors, check_priors
-from .basis import ImageSet, basis_scores
+from .basis import fit_basis, reduce_images, score_images
 from .ensemble import Ensemble, Problem, fit_pairs, log_likelihoods
+from .focus import Places, local_means
 from .recipe import make_recipe
 from .scaling import ScoreScaler
 
@@ -21,8 +21,9 @@ N_COMPONENTS = (5, 20, 80)
 class FDNNClassifier(LikelihoodClassifier):
     """Classify curves, images or volumes by ReLU networks on their FPCA scores.
 
-    One :class:`~fdnn_neuro.TensorFPCA` basis is fitted without labels, and networks with bounded
-    weights minimise the hinge loss on its scores. Each trains on equal numbers from two classes,
+    FPCA in a tensor product of splines is fitted without labels, and again with a focus on where
+    the classes differ. Networks with bounded weights minimise the hinge loss on either's scores.
+    Each trains on equal numbers from two classes,
     so their sizes do not tilt it. Their held-out outputs calibrate the result, so that
     ``decision_function`` gives log odds. More than two classes are compared in pairs.
 
@@ -34,20 +35,22 @@ class FDNNClassifier(LikelihoodClassifier):
     n_components : int or sequence of int, default=(5, 20, 80)
         Scores that a network reads, J, cut down to those that the data have.
     selection : {"average", "holdout"}, default="average"
-        "average" trains each candidate on whitened, half whitened and raw scores in five inner
-        folds, and weighs them by their held-out loss. "holdout" is the paper's rule: the
-        candidate with the least error on a random fifth of the people is trained on everyone.
+        "average" trains the candidates on whitened, half whitened or raw scores in five inner
+        folds, and weighs them by their held-out loss. "holdout" is the paper's method: it has no
+        focus, and the candidate with the least error on a fifth of the people is trained on all.
+    focus : bool, default=True
+        Add candidates whose basis the training labels focus. They find small deficits.
     depth : int or sequence of int, optional
         Hidden layers, L. By default 2 for all but the largest J, beside nearly linear networks
-        of one layer for all but the smallest; for "holdout" (1, 2, 3).
+        of one layer for the largest; for "holdout" (1, 2, 3).
     width : int or sequence of int, optional
         Units in each layer, p. By default 16; for "holdout" (16, 32).
     bound : float or sequence of float, optional
         Largest absolute weight or shift, B. By default 1; for "holdout" (0.5, 2).
     weight_decay : float, default=0.02
         For a network that sees 64 people. It falls as the root of their number.
-    n_steps : int, default=100
-        Full-batch Adam steps.
+    n_steps : int, optional
+        Full-batch Adam steps. By default 30; for "holdout" 100.
     basis : {"fpca", "fourier"}, default="fpca"
         "fourier" is the fixed tensor Fourier basis of the authors' own code.
     smoothing : "auto" or float, default="auto"
@@ -66,7 +69,7 @@ class FDNNClassifier(LikelihoodClassifier):
     classes_, priors_ : ndarray of shape (n_classes,)
         Sorted labels, and their priors. With two, a positive decision means the second.
     fpca_ : TensorFPCA or None
-        The basis; None for "fourier".
+        The basis without labels; None for "fourier".
     scaler_, ensembles_
         The scaling of its scores, and the weighted networks for each pair of classes.
     networks_ : list of Networks
@@ -82,11 +85,12 @@ class FDNNClassifier(LikelihoodClassifier):
         n_components: int | Sequence[int] = N_COMPONENTS,
         *,
         selection: str = "average",
+        focus: bool = True,
         depth: int | Sequence[int] | None = None,
         width: int | Sequence[int] | None = None,
         bound: float | Sequence[float] | None = None,
         weight_decay: float = 0.02,
-        n_steps: int = N_STEPS,
+        n_steps: int | None = None,
         basis: str = "fpca",
         smoothing: str | float = "auto",
         priors: Priors = None,
@@ -95,6 +99,7 @@ class FDNNClassifier(LikelihoodClassifier):
     ) -> None:
         self.n_components = n_components
         self.selection = selection
+        self.focus = focus
         self.depth = depth
         self.width = width
         self.bound = bound
@@ -109,9 +114,18 @@ class FDNNClassifier(LikelihoodClassifier):
     def _fit_likelihoods(self, images: np.ndarray, codes: np.ndarray, people: np.ndarray) -> None:
         recipe = make_recipe(self.get_params())
         self._n_scores = recipe.n_components
-        self.fpca_, scores = ImageSet(images, recipe, False).fit_basis(np.arange(len(images)))
+        self.fpca_: TensorFPCA | None = None
+        if recipe.basis == "fourier":
+            scores, local = fourier_scores(images, self._n_scores), None
+        else:
+            cores, mean = (
+                reduce_images(images, np.any(images, 0), recipe),
+                images.mean(axis=0, dtype=float),
+            )
+            self.fpca_, scores = fit_basis(cores, np.arange(len(images)), mean, recipe)
+            local = Places(local_means(cores.values, cores.factors))
         self.scaler_ = ScoreScaler.fit(scores)
-        problem = Problem(self.scaler_(scores), self.scaler_.spreads, codes, people)
+        problem = Problem(self.scaler_(scores), self.scaler_.spreads, codes, people, local)
         (self.ensembles_,) = fit_pairs([problem], recipe)
 
     @property
@@ -120,8 +134,8 @@ class FDNNClassifier(LikelihoodClassifier):
         return [member.networks for own in self.ensembles_ for member in own.members]
 
     def _log_likelihoods(self, images: np.ndarray) -> np.ndarray:
-        scores = basis_scores(self.fpca_, images, self._n_scores)
-        return log_likelihoods(self.ensembles_, self.scaler_(scores))
+        scores, local = score_images(self.fpca_, images, self._n_scores)
+        return log_likelihoods(self.ensembles_, self.scaler_(scores), local)
 
 
 def configure(classifier: FDNNClassifier | None, **shortcuts: Any) -> FDNNClassifier:

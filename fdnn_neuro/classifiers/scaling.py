@@ -26,14 +26,24 @@ class ScoreScaler(NamedTuple):
         if not len(usable):  # the images are all alike: one input, always zero
             return cls(np.array([0]), scores[0, :1].astype(float), np.ones(1))
         scores = scores[:, usable].astype(float)
-        centres = np.median(scores, axis=0)
-        spreads = np.quantile(np.abs(scores - centres), 0.8, axis=0) / ndtri(0.9)
+        centres = _quantile(scores, 0.5)
+        spreads = _quantile(np.abs(scores - centres), 0.8) / ndtri(0.9)
         return cls(usable, centres, np.maximum(spreads, deviations[usable] / 100))
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         """Return the usable scores, whitened."""
-        whitened = (scores[:, self.usable] - self.centres) / self.spreads
-        return _LINEAR_RANGE * np.arcsinh(whitened / _LINEAR_RANGE)
+        return tame((scores[:, self.usable] - self.centres) / self.spreads)
+
+
+def tame(whitened: np.ndarray) -> np.ndarray:
+    """Compress the tails of scores that have unit spread."""
+    return _LINEAR_RANGE * np.arcsinh(whitened / _LINEAR_RANGE)
+
+
+def _quantile(values: np.ndarray, share: float) -> np.ndarray:
+    """Return ``np.quantile`` of each column. At this size, sorting is several times quicker."""
+    ordered, (below, beyond) = np.sort(values, axis=0), divmod(share * (len(values) - 1), 1)
+    return (1 - beyond) * ordered[int(below)] + beyond * ordered[int(below) + (beyond > 0)]
 
 
 def gains(spreads: np.ndarray, whitenings: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..classifiers import FDNNClassifier
 from ..classifiers.ensemble import Ensemble
+from ..classifiers.linear_scores import LinearScores
 from ..imaging.scans import Scan
 from ..imaging.synthetic import SYNTHETIC_MARK
 from .judging import Judgement, tabulate
@@ -78,11 +79,10 @@ def _attribute(
     """
     fpca = classifier.fpca_
     assert fpca is not None  # a decoder always uses FPCA
-    scores = fpca.transform(array[None])[0].astype(float)
-    moves = np.tile(np.diag(scores / _N_STAIRS), (_N_STAIRS, 1))
-    path = np.vstack([np.zeros_like(scores), moves.cumsum(axis=0)])
-    log_odds = ensemble(classifier.scaler_(path))
+    linear = LinearScores(fpca, classifier.scaler_, ensemble)
+    start, end = linear.of(np.array([fpca.mean_, array], float))
+    moves = np.tile(np.diag((changes := end - start) / _N_STAIRS), (_N_STAIRS, 1))
+    log_odds = linear.log_odds(start + np.vstack([np.zeros_like(start), moves.cumsum(axis=0)]))
     credits = np.diff(log_odds).reshape(_N_STAIRS, -1).sum(axis=0)
-    slopes = np.divide(credits, scores, out=np.zeros_like(scores), where=scores != 0)
-    direction = fpca.inverse_transform(slopes[None])[0] - fpca.mean_
-    return (array - fpca.mean_) * direction / array.size, float(log_odds[0])
+    slopes = np.divide(credits, changes, out=np.zeros_like(changes), where=changes != 0)
+    return (array - fpca.mean_) * linear.voxel_weights(slopes), float(log_odds[0])

@@ -70,7 +70,7 @@ def judge(
         doubts[volumes.covariates["site"].isna().to_numpy()] = "its site is not known"
     # Reconstructing a scan on its own grid and then registering it interpolates it twice more.
     space, is_registered = pipeline.space, np.array([a.is_registered for a in reading.alignments])
-    allowed = 1.5 * space.grid.spacing.max() * is_registered * (space.register != "always")
+    allowed = 2 * space.grid.spacing.max() * is_registered * (space.register != "always")
     is_blurry = space.equalising.cannot_match(reading.resolutions, allowed)
     doubts[is_blurry] = "it is blurrier than the training scans, and cannot be matched to them"
     for row, voxels in volumes.gaps.items():

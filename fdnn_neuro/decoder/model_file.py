@@ -48,13 +48,19 @@ def migrate(content: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_2(content: dict[str, Any]) -> dict[str, Any]:
-    """Format 2 did not equalise, and regressed the site out like any other covariate."""
+    """Format 2 did not equalise or focus, and regressed the site out like any other covariate."""
+    pairs = [
+        [stack | {"columns": np.indices(stack["gains"].shape)[1]} for stack in pair]
+        for pair in content["steps"]["networks"]["pairs"]
+    ]
+    networks = {"pairs": pairs, "focuses": [None] * len(pairs)}
     space = {"equalising": Equalising()._asdict(), "finds_unmasked_padding": False}
     screen = content["steps"]["screen"] | {"least_level": 0, "most_level": 0}
     return content | {
         "parameters": content["parameters"] | {"equalise": False, "adjust_on": "all"},
         "preprocessing": content["preprocessing"] | space,
-        "steps": content["steps"] | {"sites": Harmoniser.idle().state(), "screen": screen},
+        "steps": content["steps"]
+        | {"sites": Harmoniser.idle().state(), "screen": screen, "networks": networks},
     }
 
 

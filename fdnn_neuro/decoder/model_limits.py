@@ -56,6 +56,8 @@ def _test_steps(content: dict[str, Any]) -> Tests:
     arrays = [stack[name] for stack in stacks for name in ("parameters", "gains", "weights")]
     arrays += [*basis["factors"], *(array for name, array in basis.items() if name != "factors")]
     arrays += [*steps["scaling"].values(), steps["gaps"]["fill"], steps["adjustment"]["slopes"]]
+    focuses = filter(None, steps["networks"]["focuses"])
+    arrays += [array for focus in focuses for array in focus.values()]
     yield "numbers", all(map(_is_array, arrays + [coding["mean"] for coding in codings]))
     yield "depth", all(1 <= stack["depth"] <= stack["parameters"].shape[1] for stack in stacks)
     yield "screen", all(map(_is_amount, steps["screen"].values()))

@@ -2,15 +2,19 @@
 
 from .estimators import FPCA, TensorFPCA
 from .fourier import fourier_scores
-from .steps import SharedFPCA, fpca_state, restore_fpca
-from .svd import centred_gram
+from .steps import Cores, cores_of, fpca_state, restore_fpca
+from .svd import centred_gram, principal_axes
+from .tensor import multiply_axes
 
 __all__ = [
     "FPCA",
-    "SharedFPCA",
+    "Cores",
     "TensorFPCA",
     "centred_gram",
+    "cores_of",
     "fourier_scores",
     "fpca_state",
+    "multiply_axes",
+    "principal_axes",
     "restore_fpca",
 ]

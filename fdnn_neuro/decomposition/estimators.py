@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..cores import using_cores
 from .svd import SOLVERS, principal_axes
-from .tensor import AxisMoments, axis_factors, multiply_axes, resolve_ranks
+from .tensor import axis_factors, axis_scatters, multiply_axes, resolve_ranks
 from .validation import FLOATS, validate_on_grid, validate_training
 
 _FirstStage = tuple[list[np.ndarray], np.ndarray | None, float | None]
@@ -91,18 +91,9 @@ class FPCA(TransformerMixin, BaseEstimator):
             raise ValueError(f"svd_solver must be one of {SOLVERS}, not {self.svd_solver!r}.")
         check_grid(images, self.smoothing)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
-        scores, _ = self._fit_rows(self._smooth(images), np.arange(len(images)), seed)
-        return scores
-
-    def _fit_rows(
-        self, images: np.ndarray, rows: np.ndarray, seed: int, moments: AxisMoments | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Learn from some rows of smoothed images. Return their scores, and every image's core."""
-        count = self._count_components(len(rows), images.shape[1:])
-        self.factors_, mean, total_variance = self._fit_factors(images, rows, moments)
-        cores = self._cores(images)
-        is_all = np.array_equal(rows, np.arange(len(images)))  # then they need no copy
-        basis = principal_axes(cores if is_all else cores[rows], count, self.svd_solver, seed)
+        images, count = self._smooth(images), self._count_components(len(images), images.shape[1:])
+        self.factors_, mean, total_variance = self._fit_factors(images)
+        basis = principal_axes(self._cores(images), count, self.svd_solver, seed)
         self.mean_ = basis.mean.reshape(images.shape[1:]) if mean is None else mean
 
         variances = basis.scores.var(axis=0, ddof=1)
@@ -114,7 +105,7 @@ class FPCA(TransformerMixin, BaseEstimator):
         self.explained_variance_ratio_ = ratios[:count]
         # No one's own scores are kept.
         self.basis_ = basis._replace(axes=basis.axes[:count], scores=np.empty((0, count)))
-        return (basis.scores[:, :count] / np.sqrt(self.mean_.size)).astype(images.dtype), cores
+        return (basis.scores[:, :count] / np.sqrt(self.mean_.size)).astype(images.dtype)
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Return the (n, J) scores of ``X``, of shape ``(n, *grid)``."""
@@ -146,9 +137,7 @@ class FPCA(TransformerMixin, BaseEstimator):
     def _core_shape(self, grid: tuple[int, ...]) -> tuple[int, ...]:
         return grid
 
-    def _fit_factors(
-        self, images: np.ndarray, rows: np.ndarray, moments: AxisMoments | None
-    ) -> _FirstStage:
+    def _fit_factors(self, images: np.ndarray) -> _FirstStage:
         """Return the per-axis factors; and the mean and total variance, if the cores lose them."""
         return [], None, None
 
@@ -236,14 +225,12 @@ class TensorFPCA(FPCA):
     def _core_shape(self, grid: tuple[int, ...]) -> tuple[int, ...]:
         return resolve_ranks(self.ranks, grid)
 
-    def _fit_factors(
-        self, images: np.ndarray, rows: np.ndarray, moments: AxisMoments | None
-    ) -> _FirstStage:
+    def _fit_factors(self, images: np.ndarray) -> _FirstStage:
         if images.ndim == 2:
             return [], None, None
-        mean, scatters = (moments or AxisMoments(images)).scatters(rows)
+        mean, scatters = axis_scatters(images)
         factors = axis_factors(scatters, self._core_shape(images.shape[1:]))
-        return factors, mean, np.trace(scatters[0]) / (len(rows) - 1)
+        return factors, mean, np.trace(scatters[0]) / (len(images) - 1)
 
 
 def check_grid(images: np.ndarray, smoothing: float) -> None:

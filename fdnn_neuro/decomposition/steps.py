@@ -1,35 +1,64 @@
-"""What a pipeline needs of tensor-product FPCA: fits that share their work, and a saved state."""
+"""What a classifier needs of FPCA in a fixed tensor basis: cores, fits on them, a saved state."""
 
-from typing import Any
+from math import prod
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ..cores import using_cores
 from .estimators import TensorFPCA, check_grid
+from .splines import spline_factors
 from .svd import PrincipalAxes
-from .tensor import AxisMoments, most_components
+from .tensor import multiply_axes
 
 
-class SharedFPCA:
-    """Fits a :class:`TensorFPCA` on any rows of one set of checked images.
+class Cores(NamedTuple):
+    """Functions as coefficients on a tensor product of splines. Curves stay as they are.
 
-    With ``keep``, the work on each image is done once for all fits.
+    Attributes
+    ----------
+    values : ndarray of shape (n, n_coefficients)
+    factors : list of ndarray
+        The functions of each axis, in rows.
+    grid : tuple of int
+        The shape of one function.
+    smoothing : float
+        As in ``FPCA``.
     """
 
-    def __init__(self, images: np.ndarray, smoothing: float, keep: bool) -> None:
-        check_grid(images, smoothing)
-        self._smoothing, self._images = smoothing, TensorFPCA(smoothing=smoothing)._smooth(images)
-        self._moments = AxisMoments(self._images, keep) if images.ndim > 2 else None
+    values: np.ndarray
+    factors: list[np.ndarray]
+    grid: tuple[int, ...]
+    smoothing: float
 
+    @classmethod
     @using_cores()
-    def fit(self, rows: np.ndarray, n_components: int, seed: int) -> tuple[TensorFPCA, np.ndarray]:
-        """Return the FPCA of ``rows``, of as many components as they allow, and all scores."""
-        grid = self._images.shape[1:]
-        count = min(n_components, most_components((len(rows), *grid)))
-        fpca = TensorFPCA(count, smoothing=self._smoothing).set_output(transform="default")
-        _, cores = fpca._fit_rows(self._images, rows, seed, self._moments)
-        fpca.n_features_in_ = grid[0]
-        return fpca, fpca._project(cores)
+    def of(cls, images: np.ndarray, support: np.ndarray, smoothing: float) -> Self:
+        """Reduce images that are zero outside ``support``. No image affects another's core."""
+        check_grid(images, smoothing)
+        factors = spline_factors(support)
+        values = multiply_axes(TensorFPCA(smoothing=smoothing)._smooth(images), factors)
+        return cls(values, factors, images.shape[1:], smoothing)
+
+    def fpca(self, basis: PrincipalAxes, mean: np.ndarray) -> TensorFPCA:
+        """Return the estimator that has these factors, some cores' principal axes, and a mean."""
+        variances = basis.scores.var(axis=0, ddof=1)
+        state = {
+            "mean": mean,
+            "factors": self.factors,
+            "core_mean": basis.mean,
+            "core_axes": basis.axes,
+            "explained_variance": variances / prod(self.grid),
+            "explained_variance_ratio": variances / (basis.total_variance or 1),
+        }
+        return restore_fpca(state).set_params(smoothing=self.smoothing)
+
+
+@using_cores()
+def cores_of(fpca: TensorFPCA, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the cores of checked images on a fitted FPCA's factors, and their scores."""
+    cores = fpca._cores(fpca._smooth(images))
+    return cores, fpca._project(cores)
 
 
 def fpca_state(fpca: TensorFPCA) -> dict[str, Any]:

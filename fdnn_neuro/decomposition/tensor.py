@@ -4,8 +4,7 @@ Curves have no such stage. Their one axis would need the covariance of every pai
 points, so they get no factors and are their own cores.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Sequence
 from math import prod
 
 import numpy as np
@@ -14,7 +13,7 @@ from ..cores import in_threads
 from .svd import leading_eigenpairs
 
 DEFAULT_RANK = 20
-_ELEMENTS_AT_ONCE = 2**21
+_ELEMENTS_AT_ONCE = 2**20
 
 
 def resolve_ranks(ranks: int | Sequence[int] | None, grid: tuple[int, ...]) -> tuple[int, ...]:
@@ -29,23 +28,13 @@ def resolve_ranks(ranks: int | Sequence[int] | None, grid: tuple[int, ...]) -> t
     return tuple(np.minimum(wanted, grid).tolist())
 
 
-def most_components(shape: tuple[int, ...]) -> int:
-    """Return how many scores a default ``TensorFPCA`` can draw from an ``(n, *grid)`` array."""
-    return min(shape[0] - 1, prod(resolve_ranks(None, shape[1:])))
-
-
-def axis_moments(image: np.ndarray) -> list[np.ndarray]:
-    """Return each axis's second moments, summed over the other axes, in double precision."""
-    image = np.asarray(image, dtype=float)
-    first, last = image.reshape(len(image), -1), image.reshape(-1, image.shape[-1])
-    middle = [image.swapaxes(0, 1).reshape(image.shape[1], -1)] if image.ndim == 3 else []
-    return [unfolded @ unfolded.T for unfolded in (first, *middle, last.T)]
-
-
-def moments_in_parallel(images: np.ndarray) -> Iterator[list[np.ndarray]]:
-    """Yield each image's ``axis_moments``."""
-    groups = in_threads(lambda group: list(map(axis_moments, group)), _in_groups(images))
-    return chain.from_iterable(groups)
+def axis_moments(images: np.ndarray) -> list[np.ndarray]:
+    """Return each axis's second moments, summed over the images and their other axes."""
+    rows = images.reshape(-1, images.shape[-1])
+    stacks = [images.reshape(*images.shape[:2], -1)]
+    stacks += [images.reshape(-1, *images.shape[2:])] * (images.ndim == 4)
+    leading = [(stack @ stack.swapaxes(1, 2)).sum(axis=0, dtype=float) for stack in stacks]
+    return [*leading, (rows.T @ rows).astype(float)]
 
 
 def _in_groups(images: np.ndarray) -> list[np.ndarray]:
@@ -54,20 +43,13 @@ def _in_groups(images: np.ndarray) -> list[np.ndarray]:
     return [images[start : start + step] for start in range(0, len(images), step)]
 
 
-def axis_scatters(
-    images: Iterable[np.ndarray], moments: Iterable[list[np.ndarray]]
-) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Return the mean of ``images`` and each axis's scatter about it, given their moments."""
-    pairs = zip(images, moments, strict=True)
-    first, first_moments = next(pairs)
-    total, sums, count = first.astype(float), [moment.copy() for moment in first_moments], 1
-    for image, own in pairs:
-        total += image
-        count += 1
-        for running, moment in zip(sums, own, strict=True):
-            running += moment
-    centres = axis_moments(total)
-    return total / count, [own - centre / count for own, centre in zip(sums, centres, strict=True)]
+def axis_scatters(images: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Return the mean of ``images``, and each axis's scatter about it."""
+    groups = _in_groups(images)
+    mean = sum(in_threads(lambda group: group.sum(axis=0, dtype=float), groups)) / len(images)
+    centre = np.asarray(mean, images.dtype)
+    moments = in_threads(lambda group: axis_moments(group - centre), groups)
+    return np.asarray(mean), [np.sum(parts, axis=0) for parts in zip(*moments, strict=True)]
 
 
 def axis_factors(scatters: list[np.ndarray], ranks: tuple[int, ...]) -> list[np.ndarray]:
@@ -86,27 +68,3 @@ def multiply_axes(images: np.ndarray, factors: list[np.ndarray]) -> np.ndarray:
     for axis, factor in enumerate(leading, start=1):
         stack = factor @ stack.reshape(-1, images.shape[axis], prod(images.shape[axis + 1 :]))
     return (stack.reshape(len(images), -1, images.shape[-1]) @ last.T).reshape(len(images), -1)
-
-
-class AxisMoments:
-    """Each image's second moments along each axis, from which any subset's scatter follows.
-
-    With ``keep``, they are computed once. A fold then adds up those of its own images, so the
-    work is shared while no other image enters its basis.
-    """
-
-    def __init__(self, images: np.ndarray, keep: bool = False) -> None:
-        # Single precision cannot hold an offset large enough to spoil the moments; double can.
-        self._offset = images[0] if images.dtype == np.float64 else 0
-        self._images = images - self._offset if np.any(self._offset) else images
-        self._kept = list(moments_in_parallel(self._images)) if keep else None
-
-    def scatters(self, rows: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
-        """Return the mean of some images, and each axis's scatter about it."""
-        if self._kept is None:
-            is_all = np.array_equal(rows, np.arange(len(self._images)))
-            moments = moments_in_parallel(self._images if is_all else self._images[rows])
-        else:
-            moments = (self._kept[row] for row in rows)
-        mean, scatters = axis_scatters((self._images[row] for row in rows), moments)
-        return mean + self._offset, scatters

@@ -5,6 +5,7 @@ Every tensor is a stack with one entry per network, and observations lie in colu
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -35,7 +36,7 @@ class Architecture:
     width: int
     bound: float
 
-    @property
+    @cached_property
     def shapes(self) -> list[tuple[int, int]]:
         """Shapes of the L + 1 weight matrices, then of the L shifts."""
         units = [self.n_inputs, *[self.width] * self.depth, 1]
@@ -43,7 +44,7 @@ class Architecture:
             (self.width, 1)
         ] * self.depth
 
-    @property
+    @cached_property
     def sizes(self) -> list[int]:
         """Number of entries in each of ``shapes``."""
         return [rows * columns for rows, columns in self.shapes]
@@ -112,13 +113,14 @@ class Networks:
     parameters: np.ndarray
 
     @one_torch_thread()
-    def __call__(self, inputs: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
         """Return f(x) by network and row, on the CPU in double precision.
 
-        Each network reads the (n, J) ``inputs`` times its own row of ``gains``.
+        ``inputs`` has the shape (n_networks, J, n), so each network reads its own.
         """
         parameters = torch.from_numpy(self.parameters.astype(float))
-        layers = as_layers(parameters.split(self.architecture.sizes, dim=1), self.architecture)
-        layers.weights[0] = layers.weights[0] * torch.from_numpy(gains.astype(float))[:, None]
-        columns = torch.from_numpy(inputs.T.astype(float)).expand(len(gains), -1, -1)
+        layers = as_layers(
+            parameters.split_with_sizes(self.architecture.sizes, 1), self.architecture
+        )
+        columns = torch.from_numpy(np.asarray(inputs, float))
         return forward(layers, allocate_activations(layers, columns)).numpy()[:, 0]

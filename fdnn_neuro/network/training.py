@@ -13,8 +13,10 @@ from ..cores import in_threads
 from .devices import one_torch_thread, resolve_device
 from .layers import Architecture, Networks, allocate_activations, as_layers, backward, forward
 
-N_STEPS = 100
-LEARNING_RATE = 0.02
+N_STEPS = 30
+# The first learning rate is this over the number of steps, within these limits.
+_RATE_TIMES_STEPS = 2.0
+_RATES = (0.02, 0.1)
 BETAS = (0.9, 0.99)
 EPSILON = 1e-8
 
@@ -127,7 +129,8 @@ def initial_parameters(architecture: Architecture, seeds: tuple[int, ...]) -> np
 
 def learning_rate(step: int, n_steps: int) -> float:
     """Fall linearly to zero, since a fixed step would jump about the hinge's kink for ever."""
-    return LEARNING_RATE * (1 - (step - 1) / n_steps)
+    first = min(max(_RATE_TIMES_STEPS / n_steps, _RATES[0]), _RATES[1])
+    return first * (1 - (step - 1) / n_steps)
 
 
 def _join(jobs: list[TrainingJob], n_rows: int) -> tuple[np.ndarray, ...]:

@@ -1,6 +1,6 @@
 """The order of the steps, which a study's folds and a saved model both follow."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from ..classifiers.linear_scores import LinearScores
 from ..imaging.space import Space
 from ..imaging.views import View, resolve_views
 from .adjustment import Adjuster
@@ -18,6 +19,7 @@ from .harmonising import Harmoniser
 from .networks import NetworkClassifier
 from .reliance import map_reliance
 from .screening import Screen
+from .sketch import Sketch
 from .step import Method, Step
 
 # Every model sees what the image steps give. Only the networks go on through the score steps.
@@ -29,6 +31,28 @@ IMAGE_STEPS: dict[str, type[Step]] = {
 }
 SCORE_STEPS: dict[str, type[Step]] = {"basis": Basis, "scaling": Scaler}
 STEPS = IMAGE_STEPS | SCORE_STEPS | {"networks": NetworkClassifier}
+
+
+def sketch_for_folds(features: Features, trainings: Sequence[Training], method: Method) -> Features:
+    """Return a sketch in place of images that each fold would otherwise copy and change."""
+    volumes, recipe = features.volumes, method.recipe
+    needs_voxels = "site" in method.adjust or recipe.basis != "fpca"
+    if needs_voxels or len(trainings) < 2 or not (volumes.need_filling or method.adjust):
+        return features
+
+    def find_changing_voxels() -> np.ndarray:
+        voxels = np.zeros_like(volumes.space.mask)
+        for gaps in volumes.gaps.values():
+            voxels.flat[gaps] = True
+        for training in trainings if volumes.need_filling else ():
+            voxels |= GapFiller.fit(features, training).unused
+        return voxels
+
+    voxels = features.view.cut(volumes.shared(("changing", *trainings), find_changing_voxels))
+    if not (method.adjust or voxels.any()) or voxels.size < 4 * len(features.values):
+        return features
+    sketch, values = Sketch.of(features.values, voxels, features.mask, recipe)
+    return Features(values, features.view, volumes, sketch=sketch)
 
 
 def run_in_fold(
@@ -79,8 +103,9 @@ class Pipeline:
     def reliance(self) -> np.ndarray:
         """Each voxel's share of the evidence on which the networks rely, on the whole grid."""
         shares, steps = np.zeros(self.space.grid.shape, np.float32), self.steps
+        fpca, scaler = steps["basis"].fpca, steps["scaling"].scaler
         self.view.cut(shares)[...] = map_reliance(
-            steps["basis"].fpca, steps["scaling"].scaler, steps["networks"].ensembles
+            [LinearScores(fpca, scaler, pair) for pair in steps["networks"].ensembles]
         )
         return shares
 

@@ -15,7 +15,7 @@ from ..classifiers.indices import base_distances, distances_from_gram, index_fro
 from ..classifiers.ridge import ridge_log_likelihoods
 from ..decomposition import centred_gram
 from .covariates import design_matrix, fit_codings
-from .data import Features, Training, masked_rows
+from .data import Features, Training
 from .outcome import Outcome
 
 # These give the same answers on any rotation of the voxels.
@@ -81,7 +81,7 @@ class AddedModel:
         if isinstance(self.estimator, DissimilarityClassifier):
             return _apply_rule(self.estimator, images, training, test, labellings)
         rows = _input_of(self.estimator, images)
-        known, new = rows[training.rows], rows[test]
+        known, new = (images.volumes.allocator.take(rows, part) for part in (training.rows, test))
         extra = {"groups": training.people} if has_fit_parameter(self.estimator, "groups") else {}
         fits = (
             clone(self.estimator).fit(known, self.classes[codes], **extra) for codes in labellings
@@ -111,15 +111,19 @@ def _ridge(gram: np.ndarray, training: Training, test: np.ndarray) -> Outcome:
 def _gram(images: Features) -> np.ndarray:
     """Return the scans' inner products. The origin cancels from all that a fold takes from them."""
     rows = images.values.reshape(len(images.values), -1)
+    rows = images.sketch.rows(rows) if images.sketch else rows
     return images.shared(_gram, lambda: centred_gram(rows, rows.mean(axis=0, dtype=float)))
 
 
-def _mask(images: Features) -> np.ndarray:
-    return images.view.cut(images.volumes.space.mask)
-
-
 def _voxels(images: Features) -> np.ndarray:
-    return images.shared(_voxels, lambda: masked_rows(images.values, _mask(images)))
+    def gather() -> np.ndarray:
+        mask = images.mask
+        rows = images.volumes.allocator.zeros((len(images.values), int(mask.sum())))
+        for row, image in zip(rows, images.values, strict=True):
+            row[:] = image[mask]
+        return rows
+
+    return images.shared(_voxels, gather)
 
 
 def _input_of(estimator: BaseEstimator, images: Features) -> np.ndarray:
@@ -148,7 +152,7 @@ def _apply_rule(
     def measure() -> np.ndarray:
         if rule.index == "delta0":
             return base_distances(rule.index, _voxels(images))
-        return distances_from_gram(_gram(images), _mask(images).sum())
+        return distances_from_gram(_gram(images), images.mask.sum())
 
     # This holds the indices of one fold at a time.
     latest: dict[Training, tuple[np.ndarray, np.ndarray]] = images.shared(

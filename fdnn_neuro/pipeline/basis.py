@@ -5,9 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..classifiers.basis import ImageSet, basis_scores
+from ..classifiers.basis import fit_basis, reduce_images, score_images
+from ..classifiers.focus import local_means
 from ..classifiers.scaling import ScoreScaler
-from ..decomposition import TensorFPCA, fpca_state, restore_fpca
+from ..decomposition import Cores, TensorFPCA, fpca_state, restore_fpca
 from .data import Features, Training
 from .step import Method, Step
 
@@ -23,10 +24,22 @@ class Basis(Step):
     def fit_transform(
         cls, features: Features, training: Training, method: Method
     ) -> tuple[Self, Features]:
-        """Fit the basis and score every scan. Folds with the same images share their moments."""
-        images = features.shared(ImageSet, lambda: ImageSet(features.values, method.recipe, True))
-        fpca, scores = images.fit_basis(training.rows)
-        return cls(fpca, method.recipe.n_components), features.with_values(scores)
+        """Fit the basis and score every scan. Folds with the same images share their cores."""
+        recipe, values = method.recipe, features.values
+        if recipe.basis == "fourier":
+            step = cls(None, recipe.n_components)
+            return step, features.shared(cls, lambda: step.transform(features))
+
+        def reduce() -> tuple[Cores, np.ndarray]:
+            sketch = features.sketch
+            cores = sketch.cores(values) if sketch else reduce_images(values, features.mask, recipe)
+            return cores, local_means(cores.values, cores.factors)
+
+        cores, local = features.shared(cls, reduce)
+        # Only a saved model needs the mean image, and only there are gaps always filled first.
+        mean = np.broadcast_to(0.0, cores.grid) if features.mean is None else features.mean
+        fpca, scores = fit_basis(cores, training.rows, mean, recipe)
+        return cls(fpca, recipe.n_components), features.with_values(scores, local=local)
 
     @classmethod
     def fit(cls, features: Features, training: Training, method: Method) -> Self:
@@ -35,7 +48,8 @@ class Basis(Step):
 
     def transform(self, features: Features) -> Features:
         """Return every scan's scores."""
-        return features.with_values(basis_scores(self.fpca, features.values, self.n_scores))
+        scores, local = score_images(self.fpca, features.values, self.n_scores)
+        return features.with_values(scores, local=local)
 
     def state(self) -> dict[str, Any]:
         """Return the eigenimages in their factored form."""

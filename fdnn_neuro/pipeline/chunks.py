@@ -1,10 +1,11 @@
 """Network training as independent, seeded chunks, which can run anywhere and be resumed.
 
-A chunk holds FPCA scores and labels, never images. joblib sends it to the backend in use: by
+A chunk holds labels, FPCA scores and coarse local means. joblib sends it to the backend in use: by
 default this process, which trains on every core.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
@@ -14,22 +15,27 @@ import joblib
 import numpy as np
 
 from ..classifiers.ensemble import Problem, fit_pairs, inner_loss, log_likelihoods
+from ..classifiers.focus import Places
 from ..classifiers.recipe import Recipe
+from ..cores import in_threads
 from ..network import one_torch_thread, resolve_device
 from ..storage import staged
 from .data import Features, Training
 from .outcome import Outcome
 
 # Training rows in one chunk, over all its classifiers.
-_ROWS_PER_CHUNK = {"cpu": 12_000, "cuda": 200_000}
+_ROWS_PER_CHUNK = {"cpu": 40_000, "cuda": 200_000}
+_ROWS_PER_THREAD = 2_000
 
 
 class Block(NamedTuple):
-    """One view in one fold: scaled scores, their spreads, and the training people and classes."""
+    """One view in one fold: what the score steps gave, its rows, and its people and classes."""
 
+    scores: np.ndarray
+    spreads: np.ndarray
+    local: np.ndarray | None
     train: np.ndarray
     test: np.ndarray
-    spreads: np.ndarray
     people: np.ndarray
     labellings: np.ndarray
 
@@ -37,8 +43,16 @@ class Block(NamedTuple):
     def of(cls, scores: Features, training: Training, test: np.ndarray) -> Self:
         """Take a fold's rows from the output of the score steps."""
         assert scores.spreads is not None
-        rows = scores.values[training.rows], scores.values[test]
-        return cls(*rows, scores.spreads, training.people, training.labellings)
+        given = scores.values, scores.spreads, scores.local
+        return cls(*given, training.rows, test, training.people, training.labellings)
+
+    def cases(self) -> list[tuple[Problem, tuple[np.ndarray, np.ndarray | None]]]:
+        """Return the problem of each labelling, with the scores and local means to test it on."""
+        places = None if self.local is None else Places(self.local[self.train])
+        inputs = self.scores[self.train]
+        tested = self.scores[self.test], None if self.local is None else self.local[self.test]
+        problems = (Problem(inputs, self.spreads, c, self.people, places) for c in self.labellings)
+        return [(problem, tested) for problem in problems]
 
     @property
     def n_classes(self) -> int:
@@ -95,15 +109,19 @@ def network_outcomes(
 @one_torch_thread()
 def fit_chunk(blocks: Sequence[Block], recipe: Recipe) -> np.ndarray:
     """Return each classifier's inner loss and then its test log likelihoods, end to end."""
-    cases = [
-        (Problem(block.train, block.spreads, codes, block.people), block.test)
-        for block in blocks
-        for codes in block.labellings
-    ]
+    # Small groups side by side keep every core busy, also while one of them is in Python.
+    is_on_cpu = resolve_device(recipe.device) == "cpu"
+    groups = _divide(blocks, _ROWS_PER_THREAD) if is_on_cpu else [list(blocks)]
+    return np.concatenate(list(in_threads(partial(_fit_group, recipe=recipe), groups)))
+
+
+@one_torch_thread()
+def _fit_group(blocks: Sequence[Block], recipe: Recipe) -> np.ndarray:
+    cases = [case for block in blocks for case in block.cases()]
     fitted = fit_pairs([problem for problem, _ in cases], recipe)
     return np.concatenate(
         [
-            np.append(inner_loss(ensembles, problem), log_likelihoods(ensembles, test))
+            np.append(inner_loss(ensembles, problem), log_likelihoods(ensembles, *test))
             for ensembles, (problem, test) in zip(fitted, cases, strict=True)
         ]
     )
@@ -113,7 +131,7 @@ def _divide(blocks: Sequence[Block], n_rows: int) -> Iterator[list[Block]]:
     """Yield chunks of about ``n_rows`` rows, cutting blocks between labellings where needed."""
     n_pairs = blocks[0].n_classes - 1  # that each row is in
     size = max(1, n_rows // max(n_pairs * len(block.train) for block in blocks))
-    step = min(size, len(blocks[0].labellings))
+    step = min(size, max(len(block.labellings) for block in blocks))
     pieces = (
         block._replace(labellings=block.labellings[first : first + step])
         for block in blocks

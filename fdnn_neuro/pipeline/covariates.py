@@ -67,8 +67,9 @@ def places_among(cells: pd.Series, levels: list[str]) -> np.ndarray:
     """Return each cell's place among some categories, in any spelling, or -1 if it has none."""
     places = {label_key(level): place for place, level in enumerate(levels)}
     places |= {level: place for place, level in enumerate(levels)}
-    found = (places.get(str(cell), places.get(label_key(cell), -1)) for cell in cells)
-    return np.where(cells.isna(), -1, list(found))
+    numbers, distinct = pd.factorize(cells)  # a missing cell gets -1, and so the last place
+    found = [places.get(str(cell), places.get(label_key(cell), -1)) for cell in distinct]
+    return np.array([*found, -1])[numbers]
 
 
 def require_covariate(table: pd.DataFrame, name: str, n_scans: int) -> None:

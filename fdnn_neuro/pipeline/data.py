@@ -13,6 +13,7 @@ from ..classifiers.splits import number_people
 from ..imaging.space import Space
 from ..imaging.views import View
 from .memory import Allocator
+from .sketch import Sketch
 
 _WAVE_BYTES = 128e6
 _MOST_IN_A_WAVE = 16
@@ -115,12 +116,16 @@ class Features:
         Whether a step may overwrite ``values``.
     shared : SharedWork
         What has been worked out from ``values``. Folds share it until a step changes them.
+    sketch : Sketch or None
+        How the values stand for images, if they are not the images themselves.
     mean : ndarray or None
         The training scans' mean image, once gaps have been filled.
     flags : ndarray or None
         A code for each scan that is unlike the training scans, or "", once they are screened.
     spreads : ndarray or None
         The spread that each score had before it was scaled.
+    local : ndarray or None
+        Each scan's local means, on which a basis can be focused.
     """
 
     values: np.ndarray
@@ -128,9 +133,21 @@ class Features:
     volumes: Volumes
     is_editable: bool = False
     shared: SharedWork = field(default_factory=SharedWork)
+    sketch: Sketch | None = None
     mean: np.ndarray | None = None
     flags: np.ndarray | None = None
     spreads: np.ndarray | None = None
+    local: np.ndarray | None = None
+
+    @property
+    def mask(self) -> np.ndarray:
+        """The voxels of the view that are analysed."""
+        return self.view.cut(self.volumes.space.mask)
+
+    def cut(self, volume: np.ndarray) -> np.ndarray:
+        """Return what a volume on the whole grid has for each of one scan's values."""
+        image = self.view.cut(volume)
+        return self.sketch.columns(image, self.values.shape[1]) if self.sketch else image
 
     def with_values(self, values: np.ndarray, **facts: Any) -> Self:
         """Return the features that follow from these, which share no work with them."""

@@ -1,5 +1,6 @@
 """The step that fills the voxels that a scan lacks, so that a gap cannot give its class away."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -57,13 +58,25 @@ class GapFiller(Step):
         space, gaps, rows = volumes.space, volumes.gaps, training.rows
         withheld = uneven_gaps(volumes, rows, training.codes)
         scales = _rescaling(volumes, withheld)
-        total, count = np.zeros(space.mask.size), np.full(space.mask.size, len(rows))
-        for row in rows:
-            values = volumes.values[row].ravel() * scales[row]
-            if row in gaps:
-                values[gaps[row]] = 0
-                count[gaps[row]] -= 1
-            total += values
+
+        def add_up(chosen: Iterable[int]) -> np.ndarray:
+            """Return the sum of some scans, and how many of them lack each voxel."""
+            sums = np.zeros((2, space.mask.size))
+            for row in chosen:
+                values = volumes.values[row].ravel() * scales[row]
+                if row in gaps:
+                    values[gaps[row]] = 0
+                    sums[1, gaps[row]] += 1
+                sums[0] += values
+            return sums
+
+        # A fold leaves out few scans, so those are taken from a sum that all folds share.
+        everyone = range(len(volumes.values))
+        if is_shared := 2 * len(rows) > len(everyone) and (scales == 1).all():
+            whole = volumes.shared("sums", lambda: add_up(everyone))
+        total, lacking = whole - add_up(np.setdiff1d(everyone, rows)) if is_shared else add_up(rows)
+        count = len(rows) - lacking
+        total[count == 0] = 0
         fill = (total / count.clip(1)).astype(np.float32).reshape(space.grid.shape)
         return cls(withheld, withheld | (space.support & ~space.mask), fill)
 
@@ -71,17 +84,21 @@ class GapFiller(Step):
         """Return the view without gaps. If it has none, it stays shared with the other folds."""
         volumes, view = features.volumes, features.view
         scales = _rescaling(volumes, self.withheld)
-        fill, unused = view.cut(self.fill), view.cut(self.unused)
+        fill, unused = features.cut(self.fill), features.cut(self.unused)
         # The gaps are looked up before any is filled, since later steps ask where they were.
         has_gaps = bool(volumes.gaps) and features.shared(
             "has gaps", lambda: bool(np.isnan(features.values.sum()))
         )
         if has_gaps or unused.any() or (scales != 1).any():
             features = features.editable()
-            for image, scale in zip(features.values, scales, strict=True):
-                image *= scale
-                np.copyto(image, fill, where=np.isnan(image))
-                image[unused] = 0
+            has_unused = unused.any()
+            for row, image in enumerate(features.values):
+                if scales[row] != 1:
+                    image *= scales[row]
+                if row in volumes.gaps:
+                    np.copyto(image, fill, where=np.isnan(image))
+                if has_unused:
+                    image[unused] = 0
         return replace(features, mean=self.mean(view))
 
     def mean(self, view: View) -> np.ndarray:

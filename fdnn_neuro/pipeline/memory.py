@@ -57,6 +57,13 @@ class Allocator:
         with tempfile.TemporaryFile(dir=self._directory()) as file:
             return np.asarray(np.memmap(file, np.float32, "w+", shape=shape))
 
+    def take(self, array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Return a copy of some rows."""
+        if array.nbytes <= self.most_in_memory or array.dtype != np.float32:
+            return array[rows]
+        copy = self.zeros((len(rows), *array.shape[1:]))
+        return np.take(array, rows, axis=0, out=copy, mode="clip")  # other modes buffer it all
+
     def _directory(self) -> Path:
         folder = self.folder or Path(tempfile.gettempdir())
         folder.mkdir(parents=True, exist_ok=True)

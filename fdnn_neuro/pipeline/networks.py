@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..classifiers.ensemble import Ensemble, Member, Problem, fit_pairs, log_likelihoods
+from ..classifiers.focus import Focus, Places
 from ..network import Architecture, Networks
 from .data import Features, Training
 from .step import Method, Step
@@ -25,29 +26,46 @@ class NetworkClassifier(Step):
         """Train on the true classes of the training rows."""
         assert features.spreads is not None
         inputs = features.values[training.rows]
-        problem = Problem(inputs, features.spreads, training.codes, training.people)
+        local = None if features.local is None else Places(features.local[training.rows])
+        problem = Problem(inputs, features.spreads, training.codes, training.people, local)
         (ensembles,) = fit_pairs([problem], method.recipe)
         return cls(ensembles)
 
     def transform(self, features: Features) -> Features:
         """Return an (n, n_classes) matrix, which assumes equally common classes."""
-        return features.with_values(log_likelihoods(self.ensembles, features.values))
+        return features.with_values(
+            log_likelihoods(self.ensembles, features.values, features.local)
+        )
 
     def state(self) -> dict[str, Any]:
         """Return the networks. What they made of the training scans is not kept."""
-        return {"pairs": [list(map(_member_state, pair.members)) for pair in self.ensembles]}
+        return {
+            "pairs": [list(map(_member_state, pair.members)) for pair in self.ensembles],
+            "focuses": [pair.focus and pair.focus._asdict() for pair in self.ensembles],
+        }
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
         """Make the step that gave ``state``."""
-        return cls([Ensemble([*map(_member, pair)], np.empty(0)) for pair in state["pairs"]])
+        pairs = zip(state["pairs"], state["focuses"], strict=True)
+        return cls(
+            [
+                Ensemble([*map(_member, stacks)], np.empty(0), focus and Focus(**focus))
+                for stacks, focus in pairs
+            ]
+        )
 
 
 def _member_state(member: Member) -> dict[str, Any]:
-    arrays = {"parameters": member.networks.parameters, "gains": member.gains}
-    return asdict(member.networks.architecture) | arrays | {"weights": member.weights}
+    arrays = {"parameters": member.networks.parameters, "columns": member.columns}
+    return (
+        asdict(member.networks.architecture)
+        | arrays
+        | {"gains": member.gains, "weights": member.weights}
+    )
 
 
 def _member(state: dict[str, Any]) -> Member:
     architecture = Architecture(state["depth"], state["n_inputs"], state["width"], state["bound"])
-    return Member(Networks(architecture, state["parameters"]), state["gains"], state["weights"])
+    networks = Networks(architecture, state["parameters"])
+    return Member(networks, state["columns"], state["gains"], state["weights"])

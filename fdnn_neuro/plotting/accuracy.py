@@ -113,10 +113,8 @@ def plot_roc(
     _check_classes(shown, classes)
     figure = prepare(figure, 2.7, 2.83, synthetic=synthetic)
     axes = figure.subplots(gridspec_kw=margins(figure, 0.6, 0.1, 0.62, 0.23))
-    for name, colour, rows, positive, decisions in _roc_curves(shown, classes):
-        weights = person_weights(rows["subject"])
-        curve = roc_curve(rows["label"] == positive, decisions, sample_weight=weights)
-        axes.plot(*curve[:2], c=colour, label=name, clip_on=False)
+    for name, colour, *curve in roc_curves(shown, classes):
+        axes.plot(*curve, c=colour, label=name, clip_on=False)
     axes.plot([0, 1], [0, 1], c=GREY, ls=":", lw=1)
     axes.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=(0, 1), ylim=(0, 1))
     axes.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
@@ -178,7 +176,17 @@ def plot_calibration(
     return figure
 
 
-def _roc_curves(
+def roc_curves(
+    shown: pd.DataFrame, classes: Sequence[Any]
+) -> Iterator[tuple[str, str, np.ndarray, np.ndarray]]:
+    """Yield each curve of one view's predictions: its name, its colour, and its points' x and y."""
+    for name, colour, rows, positive, decisions in _roc_rows(shown, classes):
+        weights = person_weights(rows["subject"])
+        x, y, _ = roc_curve(rows["label"] == positive, decisions, sample_weight=weights)
+        yield name, colour, x, y
+
+
+def _roc_rows(
     shown: pd.DataFrame, classes: Sequence[Any]
 ) -> Iterator[tuple[str, str, pd.DataFrame, Any, pd.Series]]:
     """Yield each curve's name, colour, rows, positive class and decisions."""

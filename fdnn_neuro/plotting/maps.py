@@ -57,6 +57,13 @@ def plot_group_means(
     -------
     Figure
     """
+    return draw_layers(group_layers(maps, classes, pattern, unit), maps["mask"], views, figure)
+
+
+def group_layers(
+    maps: Mapping[str, nib.Nifti1Image], classes: Sequence[Any], pattern: str | None, unit: str
+) -> list[Layer]:
+    """Return each class's mean, their difference, and any pattern, with their colours."""
     names = ["negative", "positive"] if len(classes) == 2 else _numbered(classes)
     means = [read_map(maps[f"mean_{name}"])[0] for name in names]
     span = limits(np.array(means)[:, read_map(maps["mask"])[0] > 0])
@@ -65,7 +72,7 @@ def plot_group_means(
     layers.append(signed_layer(f"{classes[-1]} − {classes[0]}", difference, "Difference"))
     if pattern:
         layers.append(_pattern_layer(maps, pattern))
-    return draw_layers(layers, maps["mask"], views, figure)
+    return layers
 
 
 @styled

@@ -16,7 +16,7 @@ from ..imaging.views import View, resolve_views
 from .style import margins, prepare, with_minus
 
 PANEL_INCHES = 1.55
-_ENDS = ("LR", "PA", "IS")
+ENDS = ("LR", "PA", "IS")
 
 
 class Layer(NamedTuple):
@@ -123,7 +123,7 @@ def draw_slice(axes: Axes, plane: np.ndarray, grid: Grid, view: View, **look: An
     extent = (*edges(grid, across), *edges(grid, up))
     axes.imshow(plane.T, origin="lower", extent=extent, interpolation="nearest", **look)
     if is_first:
-        for x, side, end in zip((0.07, 0.93), ("left", "right"), _ENDS[across], strict=True):
+        for x, side, end in zip((0.07, 0.93), ("left", "right"), ENDS[across], strict=True):
             axes.text(
                 x, 0.98, end, ha=side, va="top", size=8, color="#888", transform=axes.transAxes
             )

@@ -23,18 +23,12 @@ _DPI = 110
 _MOST_VIEWER_VOXELS = 600_000
 
 
-def embed(
-    plot: Callable[..., Figure], *arguments: Any, compact: bool = False, **options: Any
-) -> dict[str, Any]:
-    """Draw a figure, and return it with an address and its width on the page.
-
-    ``compact`` is for the many figures of single slices, which are stored lossily.
-    """
+def embed(plot: Callable[..., Figure], *arguments: Any, **options: Any) -> dict[str, Any]:
+    """Draw a figure, and return it with an address and its width on the page."""
     figure, buffer = plot(*arguments, **options, figure=Figure()), io.BytesIO()
-    kind, settings = ("webp", {"quality": 88, "method": 1}) if compact else ("png", {})
-    figure.savefig(buffer, format=kind, dpi=_DPI, pil_kwargs=settings)
+    figure.savefig(buffer, format="png", dpi=_DPI)
     return {
-        "source": f"data:image/{kind};base64,{_text(buffer.getvalue())}",
+        "source": address(buffer.getvalue(), "png"),
         "width": round(figure.get_figwidth() * 100),
         "panel": figure.axes[0].get_position().intervaly,
         "limits": figure.axes[0].get_ylim(),
@@ -43,8 +37,12 @@ def embed(
 
 def embed_cuts(picture: np.ndarray, outline: np.ndarray) -> str:
     """Return an address that holds a scan's cuts under the outline."""
-    content = encode(draw(picture, outline), "webp", quality=75, method=0)
-    return f"data:image/webp;base64,{_text(content)}"
+    return address(encode(draw(picture, outline), "webp", quality=75, method=0), "webp")
+
+
+def address(content: bytes, kind: str) -> str:
+    """Return an address that holds an image of some kind, such as "png"."""
+    return f"data:image/{kind};base64,{_text(content)}"
 
 
 def viewer_data(layers: Sequence[Layer], mask: np.ndarray, grid: Grid) -> dict[str, Any]:

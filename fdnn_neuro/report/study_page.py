@@ -9,6 +9,7 @@ import pandas as pd
 from .. import plotting
 from ..cohort.people import person_weights
 from ..imaging.views import resolve_views
+from ..plotting.maps import group_layers
 from ..plotting.profile import slices_along
 from ..plotting.slices import Layer, cuts_through_peak, limits, read_map, signed_layer
 from . import wording
@@ -16,6 +17,7 @@ from .document import Report
 from .headline import headline, main_metric
 from .pages import check_context
 from .rendering import embed, render, viewer_data
+from .slice_figure import draw_slice_figure
 
 _MOST_SLICES_SHOWN = 6
 _MOST_PEOPLE_LISTED = 15
@@ -75,10 +77,10 @@ class _Page:
         mask, self.grid = read_map(self.maps["mask"])
         self.mask = mask > 0
 
-    def means(self, views: list[str], **options: Any) -> dict[str, Any]:
+    def means(self, views: list[str]) -> dict[str, Any]:
         """Draw the group means on some slices."""
         arguments = self.maps, self.classes, views
-        return embed(plotting.plot_group_means, *arguments, unit=self.unit, **options)
+        return embed(plotting.plot_group_means, *arguments, unit=self.unit)
 
     def boxes(self, views: list[str]) -> dict[str, Any]:
         """Draw the error rates of each split on some views."""
@@ -104,9 +106,10 @@ class _Page:
     def sweep(self, axis: str, names: list[str]) -> dict[str, Any]:
         """Return the browser of the slices along one axis."""
         key = f"{axis}_slices"
+        layers = group_layers(self.maps, self.classes, key, self.unit)
         slices: list[dict[str, Any]] = [
             self.results(name)
-            | {"means": self.means([name], pattern=key, compact=True), "roc": self._roc(name, True)}
+            | {"figure": self._slice_figure(name, layers)}
             | {"calibration": self._calibration(name) if self.validation else None}
             for name in names
         ]
@@ -143,7 +146,7 @@ class _Page:
             self.results(name)
             | self._places(view.map_name)
             | {
-                "roc": self._roc(name, False),
+                "roc": self._roc(name),
                 "calibration": self._calibration(name),
                 "class_patterns": by_class,
                 "means": self.means(where[2]),
@@ -177,9 +180,14 @@ class _Page:
     def _fdnn(self, view: str) -> pd.DataFrame:
         return self.predictions[view][self.predictions[view]["model"] == "fdnn"]
 
-    def _roc(self, view: str, compact: bool) -> dict[str, Any]:
+    def _slice_figure(self, name: str, layers: list[Layer]) -> dict[str, Any]:
+        (view,) = resolve_views(name, self.grid, self.mask)
+        judged = self.predictions[name], self.classes
+        return draw_slice_figure(view, layers, self.mask, self.grid, *judged, **self.stamp)
+
+    def _roc(self, view: str) -> dict[str, Any]:
         judged = self.predictions[view], self.classes, view
-        return embed(plotting.plot_roc, *judged, compact=compact, **self.stamp)
+        return embed(plotting.plot_roc, *judged, **self.stamp)
 
     def _calibration(self, view: str) -> dict[str, Any]:
         priors = self.validation["priors"] if self.validation else None

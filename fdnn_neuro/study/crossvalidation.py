@@ -12,8 +12,8 @@ import numpy as np
 from ..cores import in_threads
 from ..imaging.progress import progress_bar
 from ..imaging.views import View
-from ..pipeline.assembly import IMAGE_STEPS, SCORE_STEPS, run_in_fold
-from ..pipeline.baselines import Baseline
+from ..pipeline.assembly import IMAGE_STEPS, SCORE_STEPS, run_in_fold, sketch_for_folds
+from ..pipeline.baselines import AddedModel, Baseline
 from ..pipeline.chunks import Block, network_outcomes
 from ..pipeline.data import Features, Training, Volumes
 from ..pipeline.equalising import Equaliser
@@ -101,6 +101,8 @@ class CrossValidation:
 
     def _prepare(self, features: Features) -> tuple[list[Block], ViewOutcomes]:
         """Return what the networks need of one view in each fold, and the baselines' outcomes."""
+        if not any(isinstance(baseline, AddedModel) for baseline in self.baselines.values()):
+            features = sketch_for_folds(features, self._trainings, self.method)
         blocks = []
         outcomes: ViewOutcomes = {name: [] for name in self.baselines}
         for training, (_, test) in zip(self._trainings, self.folds, strict=True):

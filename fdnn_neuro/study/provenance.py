@@ -71,8 +71,13 @@ def describe_run(
             "affine": space.grid.affine.tolist() if space.grid.in_mm else None,
             "fdnn": {
                 "selection": recipe.selection,
-                "families": [family._asdict() for family in recipe.families],
-                "whitenings": list(recipe.whitenings),
+                "families": [
+                    family._asdict() | {"whitenings": list(family.whitenings)}
+                    for family in recipe.families
+                ],
+                "whitenings": sorted({w for family in recipe.families for w in family.whitenings}),
+                "n_candidates": sum(len(family.whitenings) for family in recipe.families),
+                "n_focused_scores": recipe.n_focused,
                 "n_steps": recipe.n_steps,
                 "device": recipe.device,
                 "basis": recipe.basis,

@@ -72,7 +72,9 @@ def test_the_file_names_nobody_and_holds_nothing_by_subject(saved):
             np.load(io.BytesIO(archive.read(n))) for n in archive.namelist() if n.endswith("npy")
         ]
     assert not any(text in manifest for text in ("sub-0", "private_folder", ".nii"))
-    assert all(array.dtype.kind in "bif" and 18 not in array.shape for array in arrays)
+    n_splines = set(map(len, saved[0].classifier_.fpca_.factors_))
+    assert all(array.dtype.kind in "bif" for array in arrays)
+    assert sum(18 in array.shape for array in arrays) == (18 in n_splines)
 
 
 def test_version_1_still_opens_and_gives_its_answers():

@@ -12,7 +12,7 @@ from tensorly.tenalg import multi_mode_dot
 
 from fdnn_neuro import FPCA, PETMasker, TensorFPCA
 from fdnn_neuro.datasets import make_pet_cohort
-from fdnn_neuro.decomposition import SharedFPCA, fourier_scores
+from fdnn_neuro.decomposition import Cores, fourier_scores
 
 GRIDS = [(7,), (60,), (9, 11), (6, 7, 8)]
 
@@ -130,14 +130,16 @@ def test_randomized_agrees_with_exact_on_a_full_cohort_in_little_memory():
         assert peak < images.nbytes
 
 
-@pytest.mark.parametrize("grid", [(40,), (25, 30), (22, 5, 24)])
-def test_shared_moments_give_each_folds_own_fit(grid):
-    images, trains = random_walks(20, grid), [np.arange(15), np.arange(4, 20)]
-    shared = SharedFPCA(images, 0, keep=True)
-    for train in trains:
-        _, scores = shared.fit(train, 6, 0)
-        expected = TensorFPCA(6).fit(images[train]).transform(images)
-        np.testing.assert_allclose(scores, expected, atol=1e-8)
+def test_splines_are_orthonormal_local_and_keep_a_smooth_image():
+    x, y = np.ix_(np.linspace(0, 1, 90), np.linspace(0, 1, 60))
+    support = np.pad(np.ones((90, 60), bool), [(7, 20), (0, 3)])
+    image = np.pad(np.sin(9 * x) * (1 + y**2), [(7, 20), (0, 3)])
+    cores = Cores.of(image[None], support, 0)
+    assert [len(factor) for factor in cores.factors] == [32, 21]
+    for factor in cores.factors:
+        np.testing.assert_allclose(factor @ factor.T, np.eye(len(factor)), atol=1e-7)
+        assert np.sort(factor**2)[:, -6:].sum(axis=1).min() > 0.9
+    assert np.linalg.norm(cores.values) == pytest.approx(np.linalg.norm(image), rel=1e-5)
 
 
 def test_bad_input_is_refused():

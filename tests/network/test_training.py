@@ -18,7 +18,7 @@ def make_job(seed=0, n=30, depth=2, width=8, bound=1.0):
 
 
 def outputs(networks, job):
-    return networks(job.inputs[0], np.ones((1, 4)))[0]
+    return networks(job.inputs[0].T[None])[0]
 
 
 def train_with_autograd(job, n_steps):
@@ -57,8 +57,8 @@ def test_output_is_equation_3():
     flat = np.concatenate([p.ravel() for p in (w0, w1, w2, v1, v2)])
     points = rng.normal(size=(20, 2))
     expected = [(w2 @ np.maximum(w1 @ np.maximum(w0 @ x - v1, 0) - v2, 0))[0] for x in points]
-    networks, gains = Networks(Architecture(2, 2, 3, 9), flat[None]), np.array([[2.0, 3]])
-    np.testing.assert_allclose(networks(points / gains, gains)[0], expected)
+    networks = Networks(Architecture(2, 2, 3, 9), flat[None])
+    np.testing.assert_allclose(networks(points.T[None])[0], expected)
 
 
 def test_bound_holds_and_binds():

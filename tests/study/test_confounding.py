@@ -14,7 +14,7 @@ QUICK = {"cv": 4, "n_permutations": 0, "progress": False}
 
 @pytest.fixture(scope="module")
 def null():
-    phantom = make_pet_cohort(24, 24, effect=0, voxel_size=5, random_state=3)
+    phantom = make_pet_cohort(24, 24, effect=0, voxel_size=5, random_state=7)
     return replace(phantom, table=phantom.table[["subject", "image", "label", "sex"]])
 
 

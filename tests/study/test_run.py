@@ -64,7 +64,7 @@ def test_the_same_with_three_classes_adjustment_gaps_and_a_configured_classifier
     cohort = replace(three_classes, imgs=imgs, table=three_classes.table.assign(age=ages))
     options = {"adjust": ["age", "sex"], "classifier": FDNNClassifier(7, depth=3, n_steps=30)}
     study = run_study(cohort, view, cv=2, progress=False, **options)
-    assert [family["depth"] for family in study.run["settings"]["fdnn"]["families"]] == [3]
+    assert [family["depth"] for family in study.run["settings"]["fdnn"]["families"]] == [3, 3]
     for split, (train, test) in enumerate(study.folds):
         FDNNDecoder(view=view, **options).fit(cohort[train]).save(tmp_path / "model.fdnn")
         decoder = load_model(tmp_path / "model.fdnn")

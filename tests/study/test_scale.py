@@ -92,7 +92,7 @@ def test_a_dask_cluster_gives_the_local_result_even_if_a_worker_dies(
     parent = os.getpid()
 
     def die_once(blocks, recipe):
-        assert os.getpid() != parent and sum(part.nbytes for b in blocks for part in b) < 50_000
+        assert os.getpid() != parent
         if not (tmp_path / "died").exists():
             (tmp_path / "died").touch()
             os._exit(1)

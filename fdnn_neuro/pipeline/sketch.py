@@ -1,0 +1,79 @@
+"""A small stand-in for a view's images, on which each fold's steps give the same results.
+
+Filling gaps changes only some voxels, and elsewhere it and adjustment only scale and mix whole
+scans. So those other voxels can be replaced by any linear summary of them, once for all folds.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..classifiers.basis import reduce_images
+from ..classifiers.recipe import Recipe
+from ..cores import in_threads
+from ..decomposition import Cores, centred_gram, multiply_axes
+
+_SCANS_AT_ONCE = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """How a sketch's columns stand for images.
+
+    The first are the ``voxels`` that differ between folds. For the rest of the image there follow
+    one column for each scan, which keep all inner products, and then the coefficients of its core.
+
+    Attributes
+    ----------
+    voxels : ndarray of bool
+    layout : Cores
+        The basis of the cores, without any values.
+    """
+
+    voxels: np.ndarray
+    layout: Cores
+
+    @classmethod
+    def of(
+        cls, images: np.ndarray, voxels: np.ndarray, mask: np.ndarray, recipe: Recipe
+    ) -> tuple["Sketch", np.ndarray]:
+        """Return a sketch of ``images``, and its values. The images are borrowed meanwhile."""
+        rows, places = images.reshape(len(images), -1), np.flatnonzero(voxels)
+        kept = rows[:, places]
+        try:
+            rows[:, places] = 0
+            cores, gram = reduce_images(images, mask, recipe), centred_gram(rows, None)
+        finally:
+            rows[:, places] = kept
+        squares, vectors = np.linalg.eigh(gram)
+        values = np.hstack(
+            [kept, vectors * np.sqrt(squares.clip(0)), cores.values], dtype=np.float32
+        )
+        return cls(voxels, cores._replace(values=cores.values[:0])), values
+
+    def columns(self, image: np.ndarray, width: int) -> np.ndarray:
+        """Return an image of the view as a row, with zero in the columns that summarise."""
+        return np.pad(kept := image[self.voxels], (0, width - len(kept)))
+
+    def rows(self, values: np.ndarray) -> np.ndarray:
+        """Return the columns that have the inner products of the images."""
+        return values[:, : -self.layout.values.shape[1]]
+
+    def cores(self, values: np.ndarray) -> Cores:
+        """Return the cores of the images that ``values`` stand for."""
+        cores = values[:, -self.layout.values.shape[1] :]
+        if not self.voxels.any():
+            return self.layout._replace(values=cores)
+        box = tuple(slice(places.min(), places.max() + 1) for places in np.nonzero(self.voxels))
+        factors = [factor[:, part] for factor, part in zip(self.layout.factors, box, strict=True)]
+        inside = self.voxels[box]
+
+        def reduce(group: np.ndarray) -> np.ndarray:
+            images = np.zeros((len(group), *inside.shape), np.float32)
+            for image, row in zip(images, group, strict=True):
+                image[inside] = row
+            return multiply_axes(images, factors)
+
+        kept = values[:, : np.count_nonzero(inside)]
+        groups = np.array_split(kept, 1 + len(kept) // _SCANS_AT_ONCE)
+        return self.layout._replace(values=cores + np.concatenate(list(in_threads(reduce, groups))))

@@ -12,6 +12,7 @@ from .splits import class_weights
 
 _TRIAL_SLOPES = 2.0 ** np.arange(-1, 5)
 _SHARPNESS = 3
+_MOST_NEWTON_STEPS = 50
 # The slope stays positive, so that probabilities always agree with the sign of the output.
 _SLOPE_RANGE = (0.05, 50.0)
 
@@ -72,3 +73,21 @@ def couple_pairs(log_odds: Sequence[np.ndarray]) -> np.ndarray:
     for (first, second), values in zip(combinations(range(n_classes), 2), log_odds, strict=True):
         against[..., first, second], against[..., second, first] = values, -values
     return -np.logaddexp.reduce(against, axis=-1)
+
+
+def fit_logistic(
+    design: np.ndarray, targets: np.ndarray, weights: np.ndarray, prior: np.ndarray, firmness: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a small logistic model's coefficients and their covariance, by Newton's method.
+
+    A Gaussian prior of precision ``firmness`` keeps them finite when the classes do not overlap.
+    """
+    coefficients, penalty = np.zeros(len(prior)), firmness * np.eye(len(prior))
+    for _ in range(_MOST_NEWTON_STEPS):
+        fitted = expit(design @ coefficients)
+        gradient = design.T @ (weights * (fitted - targets)) + penalty @ (coefficients - prior)
+        covariance = np.linalg.inv(design.T * (weights * fitted * (1 - fitted)) @ design + penalty)
+        coefficients -= (step := covariance @ gradient)
+        if np.abs(step).max() < 1e-6:
+            break
+    return coefficients, covariance

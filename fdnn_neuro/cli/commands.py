@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from .options import (
-    adjust_options,
-    atlas_options,
+    covariate_options,
     cv_option,
     folder_option,
     frames_option,
     input_options,
     model_option,
+    result_options,
     search_options,
     study_options,
     table_options,
@@ -127,7 +127,7 @@ def study(**options: Any) -> None:
     metavar="SHARE",
     help="Share of the positive class among the people to be tested.  [default: equal shares]",
 )
-@adjust_options
+@covariate_options
 @cv_option("5 folds")
 @training_options
 @model_option
@@ -142,7 +142,7 @@ def fit(out: Path, **options: Any) -> None:
 @click.argument("model", type=click.Path(path_type=Path))
 @table_options
 @frames_option
-@atlas_options
+@result_options
 @folder_option("Folder for the report, tables and maps.")
 def validate(model: Path, out: Path, **options: Any) -> None:
     """Test MODEL on the labelled cohort in TABLE, which it never saw.

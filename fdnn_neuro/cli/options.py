@@ -108,7 +108,7 @@ input_options = _options(
     click.option(
         "--reference",
         default="global",
-        metavar="global|pons|none|FILE",
+        metavar="global|pons|cerebellum|none|FILE",
         help="Region whose mean divides each scan.",
     ),
     click.option("--smoothing-fwhm", type=float, metavar="MM", help="Gaussian smoothing."),
@@ -140,7 +140,14 @@ training_options = _options(
         help="Random seed.",
     ),
 )
-adjust_options = _options(
+covariate_options = _options(
+    click.option(
+        "--covariate",
+        "covariates",
+        multiple=True,
+        metavar="COLUMN",
+        help="A column to combine with the scan, beside age, sex and site; repeatable.",
+    ),
     click.option(
         "--adjust",
         multiple=True,
@@ -161,8 +168,18 @@ model_option = click.option(
     metavar="MODEL",
     help="File for the model.",
 )
-atlas_options = _options(
-    click.option("--atlas", metavar="FILE", help="Label image, for a table of regions."),
+result_options = _options(
+    click.option(
+        "--prevalence",
+        type=click.FloatRange(0, 1, min_open=True, max_open=True),
+        metavar="SHARE",
+        help="Give predictive values where the last class is this common.",
+    ),
+    click.option(
+        "--atlas",
+        metavar="NAME|FILE",
+        help="A label image, none, or nilearn's, such as harvard_oxford.  [default: AAL3]",
+    ),
     click.option(
         "--atlas-names",
         metavar="FILE",
@@ -194,8 +211,12 @@ study_options = _options(
         help="Add qda, bayes, centroid, dlda, INDEX-RULE such as rho0-bf, or a class such as "
         "sklearn.svm.SVC; repeatable.",
     ),
-    adjust_options,
-    atlas_options,
+    covariate_options,
+    result_options,
+    click.option(
+        "--meta-roi", metavar="FILE", help="Your own region, in place of the usual FDG marker."
+    ),
+    click.option("--learning-curve", is_flag=True, help="Also train on fewer people."),
     click.option("--memory-budget", type=float, metavar="GB", help="Beyond this, work from disk."),
     click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster."),
     training_options,

@@ -91,7 +91,10 @@ def _run_and_save(
 ) -> Study:
     """Guard the folder, call ``run`` with the settings, and write the result or the refusal."""
     files = list(
-        map(settings.get, ("model", "mask", "reference", "template", "atlas", "atlas_names"))
+        map(
+            settings.get,
+            ("model", "mask", "reference", "template", "atlas", "atlas_names", "meta_roi"),
+        )
     )
     if names := settings.pop("atlas_names"):
         if not settings["atlas"]:

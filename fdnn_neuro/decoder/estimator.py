@@ -56,6 +56,9 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         The same. A new scan is registered as the training scans were, or to their mean.
     adjust, adjust_on
         As in :func:`run_study`. The model then needs those columns for each new scan.
+    covariates : list of str, optional
+        Columns whose evidence is added to the scan's, with that of age, sex and site. The model is
+        then a study's ``fdnn+covariates``, and needs them for each new scan.
     classifier : FDNNClassifier, optional
         For the depth, the width and its other settings. Its basis must be FPCA without smoothing.
     n_components, selection, priors, device, random_state
@@ -111,6 +114,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         equalise: bool = True,
         adjust: str | Sequence[str] = (),
         adjust_on: str = "all",
+        covariates: str | Sequence[str] = (),
         classifier: FDNNClassifier | None = None,
         n_components: int | Sequence[int] = N_COMPONENTS,
         selection: str = "average",
@@ -132,6 +136,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         self.equalise = equalise
         self.adjust = adjust
         self.adjust_on = adjust_on
+        self.covariates = covariates
         self.classifier = classifier
         self.n_components = n_components
         self.selection = selection
@@ -161,7 +166,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
             By default it is the subject that a cohort gave the scan, or that its file name holds.
             Where neither does, scans that look like one person's are kept together.
         covariates : DataFrame or dict, optional
-            The columns that ``adjust`` names, with a row for each scan.
+            The columns that the parameters ``adjust`` and ``covariates`` name by scan.
 
         Returns
         -------
@@ -174,12 +179,12 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         labels = np.ravel(cohort.labels if cohort and y is None else np.asarray(y))
         groups = cohort.subjects if cohort and groups is None else groups
         # Bad settings and labels are refused before any file is read.
-        classes, codes = encode_labels(labels)
-        method, settings = check_settings(self, classes, table, cohort), Preprocessing.of(self)
-        table = read_covariates(table, method.adjust)
+        _, codes = encode_labels(labels)
+        method, settings = check_settings(self, labels, table, cohort), Preprocessing.of(self)
+        table = read_covariates(table, method.columns)
         with using_cores(self.n_jobs):
             scans, space = open_in_space(imgs, settings)
-            check_consistent_length(scans, codes, groups, table if method.adjust else None)
+            check_consistent_length(scans, codes, groups, table if method.columns else None)
             resolve_one_view(self.view, space.grid, space.mask)
             reading = read_alike(scans, space, settings)
             refuse(reading.faults(scans))
@@ -254,7 +259,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
 
         A scan unlike the training set gets the priors, and a warning.
         """
-        _, (_, scores, flags) = self._judge(X, covariates)
+        _, (_, scores, flags, _) = self._judge(X, covariates)
         return np.where(flags[:, None] == "", softmax(scores, axis=1), self.priors_)
 
     def assess(self, X: Images | Cohort, covariates: Covariates = None) -> pd.DataFrame:

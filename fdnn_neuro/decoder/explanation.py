@@ -42,6 +42,7 @@ def give_account(decoder: "FDNNDecoder", scan: Scan, judgement: Judgement) -> di
         "position": masker.view_.position,
         "maps": maps,
         "synthetic": is_synthetic,
+        "covariates": decoder.pipeline_.combined,
         "accuracy": decoder.accuracy_,
     }
 

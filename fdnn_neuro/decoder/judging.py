@@ -37,11 +37,14 @@ class Judgement(NamedTuple):
         Log probabilities under the model's priors, up to a constant in each row.
     flags : ndarray of shape (n,)
         Why each scan cannot be trusted to the model, or an empty string.
+    by_scan : ndarray of shape (n, n_classes)
+        The scores without the evidence of any covariates.
     """
 
     images: np.ndarray
     scores: np.ndarray
     flags: np.ndarray
+    by_scan: np.ndarray
 
 
 def read_for(
@@ -85,8 +88,10 @@ def judge(
             flags.append(f"its tracer is {tracer}, and the model's is {' or '.join(tracers)}")
         else:
             flags.append(doubt if doubt and code in ("", UNLIKE) else _REASONS[code])
-    scores = outputs["networks"].values + np.log(priors / priors.max())
-    return Judgement(outputs["adjustment"].values, scores, np.array(flags))
+    scores, by_scan = (
+        outputs[name].values + np.log(priors / priors.max()) for name in ("combination", "networks")
+    )
+    return Judgement(outputs["adjustment"].values, scores, np.array(flags), by_scan)
 
 
 def tabulate(

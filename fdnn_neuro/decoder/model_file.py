@@ -13,6 +13,7 @@ from ..classifiers import FDNNClassifier
 from ..imaging.masks import keyword_of
 from ..imaging.sharpness import Equalising
 from ..imaging.space import Space
+from ..pipeline.combining import Combiner
 from ..pipeline.harmonising import Harmoniser
 
 if TYPE_CHECKING:
@@ -57,10 +58,16 @@ def _from_format_2(content: dict[str, Any]) -> dict[str, Any]:
     space = {"equalising": Equalising()._asdict(), "finds_unmasked_padding": False}
     screen = content["steps"]["screen"] | {"least_level": 0, "most_level": 0}
     return content | {
-        "parameters": content["parameters"] | {"equalise": False, "adjust_on": "all"},
+        "parameters": content["parameters"]
+        | {"equalise": False, "adjust_on": "all", "covariates": []},
         "preprocessing": content["preprocessing"] | space,
         "steps": content["steps"]
-        | {"sites": Harmoniser.idle().state(), "screen": screen, "networks": networks},
+        | {
+            "sites": Harmoniser.idle().state(),
+            "screen": screen,
+            "networks": networks,
+            "combination": Combiner.idle().state(),
+        },
     }
 
 

@@ -56,12 +56,17 @@ def _test_steps(content: dict[str, Any]) -> Tests:
     arrays = [stack[name] for stack in stacks for name in ("parameters", "gains", "weights")]
     arrays += [*basis["factors"], *(array for name, array in basis.items() if name != "factors")]
     arrays += [*steps["scaling"].values(), steps["gaps"]["fill"], steps["adjustment"]["slopes"]]
+    arrays += [steps["combination"][name] for name in ("coefficients", "weights")]
     focuses = filter(None, steps["networks"]["focuses"])
     arrays += [array for focus in focuses for array in focus.values()]
     yield "numbers", all(map(_is_array, arrays + [coding["mean"] for coding in codings]))
     yield "depth", all(1 <= stack["depth"] <= stack["parameters"].shape[1] for stack in stacks)
     yield "screen", all(map(_is_amount, steps["screen"].values()))
     yield "adjustment", all(_is_amount(coding["scale"]) and coding["scale"] for coding in codings)
+    combination = steps["combination"]
+    width = 1 + sum(len(coding["mean"]) for coding in combination["codings"])
+    shapes = combination["coefficients"].shape, combination["weights"].shape
+    yield "combination", width == 1 or shapes == ((len(pairs), width), (len(pairs), 2))
     n_columns = sum(len(coding["mean"]) for coding in codings)
     yield (
         "slopes",

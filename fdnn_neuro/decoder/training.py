@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from ..cohort.people import people_of
 from ..imaging.scans import Scan
 from ..network import resolve_device
 from ..pipeline import Pipeline
+from ..pipeline.covariates import choose_predictors
 from ..pipeline.data import Features, Training, Volumes
 from ..pipeline.likeness import join_repeats
 from ..pipeline.step import Method, make_method
@@ -29,10 +31,10 @@ _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
 def check_settings(
-    decoder: "FDNNDecoder", classes: np.ndarray, table: pd.DataFrame, cohort: Cohort | None
+    decoder: "FDNNDecoder", labels: np.ndarray, table: pd.DataFrame, cohort: Cohort | None
 ) -> Method:
     """Return the settings of a decoder's learned steps, refusing any that do not suit the data."""
-    classifier = decoder._configured()
+    classifier, classes = decoder._configured(), np.unique(labels)
     recipe = make_recipe(classifier.get_params())
     resolve_device(recipe.device)
     check_priors(classifier.priors, classes)
@@ -44,7 +46,10 @@ def check_settings(
             "under cross_val_predict, which numbers the labels."
         )
     order = order_of(classes, _cohort_order(cohort, classes), decoder.positive)
-    return make_method(recipe, table, decoder.adjust, decoder.adjust_on, classes, order)
+    method = make_method(recipe, table, decoder.adjust, decoder.adjust_on, classes, order)
+    if not len(decoder.covariates or ()):
+        return method
+    return replace(method, covariates=choose_predictors(table, decoder.covariates, labels))
 
 
 def order_of(classes: np.ndarray, stated: Sequence[Any] | None, positive: Any) -> tuple | None:

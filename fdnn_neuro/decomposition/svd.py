@@ -31,10 +31,9 @@ class PrincipalAxes(NamedTuple):
 
 
 def centred_gram(
-    rows: np.ndarray, mean: np.ndarray | None, others: np.ndarray | None = None
+    rows: np.ndarray, mean: np.ndarray, others: np.ndarray | None = None
 ) -> np.ndarray:
     """Return double-precision inner products about ``mean``, among ``rows`` or with ``others``."""
-    mean = np.zeros(rows.shape[1]) if mean is None else mean
 
     def products(columns: slice, block: np.ndarray) -> np.ndarray:
         return block @ (block if others is None else others[:, columns] - mean[columns]).T

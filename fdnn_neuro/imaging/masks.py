@@ -7,15 +7,12 @@ import numpy as np
 from .geometry import Grid
 from .levels import are_grades, read_levels
 from .mni import load_brain_mask
+from .regions import PONS, cerebellum, ellipsoid
 from .resampling import resample_nearest
 from .scans import ImageLike, open_scan
 
-# An ellipsoid inside the ventral pons, in MNI millimetres.
-PONS_CENTRE = (0, -26, -34)
-PONS_RADII = (12, 8, 10)
-
 # The last of each is what None means.
-_KEYWORDS = {"mask": ("mni", "all"), "reference": ("global", "pons", "none")}
+_KEYWORDS = {"mask": ("mni", "all"), "reference": ("global", "pons", "cerebellum", "none")}
 
 
 def keyword_of(choice: object, role: str) -> str | None:
@@ -32,32 +29,34 @@ def make_mask(mask: ImageLike | None, grid: Grid) -> np.ndarray:
         return np.ones(grid.shape, dtype=bool)
     if keyword == "mni":
         return resample_nearest(*load_brain_mask(), grid).astype(bool)
-    return _load_region(mask, grid, "mask")
+    return load_region(mask, grid, "mask")
 
 
 def make_reference(reference: ImageLike | None, mask: np.ndarray, grid: Grid) -> np.ndarray | None:
-    """Return the voxels whose mean divides a scan: "global", "pons", "none", or an image's."""
+    """Return the voxels whose mean divides a scan: those of a keyword, or an image's."""
     keyword = keyword_of(reference, "reference")
     if keyword == "none":
         return None
     if keyword == "global":
         return mask
     if keyword is None:
-        return _load_region(reference, grid, "reference")
-    axes = np.ix_(*(grid.positions(axis) for axis in range(3)))
-    pons = sum(((x - c) / r) ** 2 for x, c, r in zip(axes, PONS_CENTRE, PONS_RADII, strict=True))
-    if np.min(pons) > 1:
-        raise ValueError("The images do not reach the pons in MNI space. Choose another reference.")
-    return np.less_equal(pons, 1)
+        return load_region(reference, grid, "reference")
+    region = ellipsoid(grid, *PONS) if keyword == "pons" else cerebellum(grid)
+    if not region.any():
+        raise ValueError(
+            f"The images do not reach the {keyword} in MNI space. Choose another reference."
+        )
+    return region
 
 
-def _load_region(image: Any, grid: Grid, role: str) -> np.ndarray:
+def load_region(image: Any, grid: Grid, role: str) -> np.ndarray:
+    """Return the voxels of ``grid`` that an image marks. Messages call it by its ``role``."""
     try:
         scan = open_scan(image, "the image")
         values, is_whole = read_levels(scan)
     except ValueError as error:
-        keywords = ", ".join(map(repr, _KEYWORDS[role]))
-        raise ValueError(f"The {role} must be {keywords} or an image. {error}") from error
+        keywords = f"{', '.join(map(repr, _KEYWORDS[role]))} or " if role in _KEYWORDS else ""
+        raise ValueError(f"The {role} must be {keywords}an image. {error}") from error
     if scan.grid.in_mm != grid.in_mm:
         raise ValueError(
             f"Of the {role} ({scan.name}) and the scans, only one has a position in millimetres. "

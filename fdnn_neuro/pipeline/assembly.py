@@ -13,6 +13,7 @@ from ..imaging.space import Space
 from ..imaging.views import View, resolve_views
 from .adjustment import Adjuster
 from .basis import Basis, Scaler
+from .combining import Combiner
 from .data import Features, Training
 from .gaps import GapFiller
 from .harmonising import Harmoniser
@@ -30,7 +31,8 @@ IMAGE_STEPS: dict[str, type[Step]] = {
     "adjustment": Adjuster,
 }
 SCORE_STEPS: dict[str, type[Step]] = {"basis": Basis, "scaling": Scaler}
-STEPS = IMAGE_STEPS | SCORE_STEPS | {"networks": NetworkClassifier}
+_LAST_STEPS: dict[str, type[Step]] = {"networks": NetworkClassifier, "combination": Combiner}
+STEPS = IMAGE_STEPS | SCORE_STEPS | _LAST_STEPS
 
 
 def sketch_for_folds(features: Features, trainings: Sequence[Training], method: Method) -> Features:
@@ -90,14 +92,19 @@ class Pipeline:
 
     @property
     def adjusted(self) -> list[str]:
-        """The covariates that the pipeline needs for each scan."""
+        """The covariates that are taken out of the images."""
         regressed = [coding.name for coding in self.steps["adjustment"].codings]
         return regressed + ["site"] * self.steps["sites"].is_used
 
     def read_covariates(self, table: pd.DataFrame, n_scans: int) -> pd.DataFrame:
-        """Return those covariates of new scans, refusing any that the steps cannot apply."""
-        sites, others = (self.steps[name].read(table, n_scans) for name in ("sites", "adjustment"))
-        return pd.DataFrame(sites | others)
+        """Return the covariates of new scans, refusing any that the steps cannot apply."""
+        steps = (self.steps[name] for name in ("combination", "sites", "adjustment"))
+        return pd.DataFrame({k: v for step in steps for k, v in step.read(table, n_scans).items()})
+
+    @property
+    def combined(self) -> list[str]:
+        """The covariates whose evidence is added to that of the scan."""
+        return [coding.name for coding in self.steps["combination"].codings]
 
     @cached_property
     def reliance(self) -> np.ndarray:

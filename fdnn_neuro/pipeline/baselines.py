@@ -38,7 +38,7 @@ class LinearModel:
 
     def fit_and_test(self, images: Features, training: Training, test: np.ndarray) -> Outcome:
         """Work from the inner products of the scans, which folds share."""
-        return _ridge(_gram(images), training, test)
+        return ridge_outcome(_gram(images), training, test)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ class TableModel:
         def fit() -> Outcome:
             table = self.tabulate(training.rows)
             design = design_matrix(fit_codings(table, training.rows), table)
-            return _ridge(design @ design.T, training, test)
+            return ridge_outcome(design @ design.T, training, test)
 
         return images.volumes.shared((self, training), fit)
 
@@ -103,7 +103,8 @@ class AddedModel:
         return Outcome(calls, scores, probabilities)
 
 
-def _ridge(gram: np.ndarray, training: Training, test: np.ndarray) -> Outcome:
+def ridge_outcome(gram: np.ndarray, training: Training, test: np.ndarray) -> Outcome:
+    """Return the outcome of ridge regression on anything that has these inner products."""
     arguments = training.rows, test, training.labellings, training.people
     return Outcome.of_log_likelihoods(*ridge_log_likelihoods(gram, *arguments))
 

@@ -13,7 +13,9 @@ from typing import NamedTuple, Self
 
 import joblib
 import numpy as np
+from numpy.typing import ArrayLike
 
+from ..classifiers.calibration import class_pairs
 from ..classifiers.ensemble import Problem, fit_pairs, inner_loss, log_likelihoods
 from ..classifiers.focus import Places
 from ..classifiers.recipe import Recipe
@@ -99,16 +101,21 @@ def network_outcomes(
 
     flat = np.concatenate([results[number] for number in range(len(chunks))])
     parts = np.split(flat, np.cumsum(list(map(_result_size, blocks)))[:-1])
-    tables = (part.reshape(len(b.labellings), -1) for part, b in zip(parts, blocks, strict=True))
-    shape = (len(blocks[0].labellings), -1, blocks[0].n_classes)
-    return [
-        Outcome.of_log_likelihoods(table[:, 1:].reshape(shape), table[0, 0]) for table in tables
-    ]
+    return [_outcome(part, block) for part, block in zip(parts, blocks, strict=True)]
+
+
+def _outcome(results: np.ndarray, block: Block) -> Outcome:
+    """Unpack the results of a block's classifiers."""
+    table, size = results.reshape(len(block.labellings), -1), block.n_classes * len(block.test)
+    scores = table[:, 1 : 1 + size].reshape(len(table), -1, block.n_classes)
+    ends = np.cumsum([len(codes) for _, codes in class_pairs(block.labellings[0])])
+    held_out = tuple(np.split(table[0, 1 + size :].copy(), ends[:-1]))
+    return Outcome.of_log_likelihoods(scores, table[0, 0])._replace(held_out=held_out)
 
 
 @one_torch_thread()
 def fit_chunk(blocks: Sequence[Block], recipe: Recipe) -> np.ndarray:
-    """Return each classifier's inner loss and then its test log likelihoods, end to end."""
+    """Return each classifier's inner loss, test scores and held-out log odds, end to end."""
     # Small groups side by side keep every core busy, also while one of them is in Python.
     is_on_cpu = resolve_device(recipe.device) == "cpu"
     groups = _divide(blocks, _ROWS_PER_THREAD) if is_on_cpu else [list(blocks)]
@@ -119,12 +126,11 @@ def fit_chunk(blocks: Sequence[Block], recipe: Recipe) -> np.ndarray:
 def _fit_group(blocks: Sequence[Block], recipe: Recipe) -> np.ndarray:
     cases = [case for block in blocks for case in block.cases()]
     fitted = fit_pairs([problem for problem, _ in cases], recipe)
-    return np.concatenate(
-        [
-            np.append(inner_loss(ensembles, problem), log_likelihoods(ensembles, *test))
-            for ensembles, (problem, test) in zip(fitted, cases, strict=True)
-        ]
-    )
+    results: list[ArrayLike] = []
+    for ensembles, (problem, test) in zip(fitted, cases, strict=True):
+        results += [[inner_loss(ensembles, problem)], log_likelihoods(ensembles, *test).ravel()]
+        results += [ensemble.held_out for ensemble in ensembles]
+    return np.hstack(results)
 
 
 def _divide(blocks: Sequence[Block], n_rows: int) -> Iterator[list[Block]]:
@@ -142,7 +148,8 @@ def _divide(blocks: Sequence[Block], n_rows: int) -> Iterator[list[Block]]:
 
 
 def _result_size(block: Block) -> int:
-    return len(block.labellings) * (1 + block.n_classes * len(block.test))
+    n_held_out = (block.n_classes - 1) * len(block.train)
+    return len(block.labellings) * (1 + block.n_classes * len(block.test) + n_held_out)
 
 
 def _is_whole(file: Path, chunk: list[Block]) -> bool:

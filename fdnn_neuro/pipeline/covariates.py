@@ -10,23 +10,55 @@ from ..cohort.columns import is_blank, label_key, simplify, tidy
 
 COVARIATES = ("age", "sex", "site")
 _NO_COVARIATES = ("subject", "image", "label", "original_label")
+# A column restates the label if it reaches this balanced accuracy with a few values, or if the
+# classes' ranges do not overlap although each has some scans.
+_RESTATES, _FEW_VALUES, _FEWEST_TO_BE_APART = 0.95, 8, 8
 
 
-def varying_covariates(table: pd.DataFrame) -> pd.DataFrame:
-    """Return those of age, sex and site that the table has, and that vary."""
+def choose_predictors(
+    table: pd.DataFrame, names: str | Iterable[str] | None, labels: np.ndarray
+) -> tuple[str, ...]:
+    """Return those of age, sex and site that vary, and then the named columns."""
     usual = read_covariates(table, [name for name in COVARIATES if name in table])
-    return usual.loc[:, usual.nunique() > 1]
+    named = choose_covariates(table, names, "use the covariate")
+    for name in named:
+        if _restates(read_covariate(table, name).reset_index(drop=True), pd.Series(labels)):
+            raise ValueError(
+                f"The column {name!r} gives the class away by itself, as a copy of the label or "
+                "the criterion behind it would. No scan could add to that. Leave it out."
+            )
+    return tuple(dict.fromkeys([*usual.columns[usual.nunique() > 1], *named]))
 
 
-def choose_covariates(table: pd.DataFrame, names: str | Iterable[str] | None) -> tuple[str, ...]:
-    """Return the table's names of the covariates to adjust for, refusing any that cannot serve."""
+def _restates(cells: pd.Series, labels: pd.Series) -> bool:
+    """Whether a column's categories, its blanks or its ranges sort the classes nearly perfectly."""
+    groupings = [cells.isna()]
+    if 3 * cells.nunique() <= len(cells) and (
+        cells.dtype.kind != "f" or cells.nunique() <= _FEW_VALUES
+    ):
+        groupings.append(cells)
+    for groups in groupings:
+        shares = pd.crosstab(groups, labels, normalize="columns")
+        if shares.max(axis=1).sum() / labels.nunique() >= _RESTATES:
+            return True
+    if cells.dtype.kind != "f":
+        return False
+    ranges = cells.groupby(labels).agg(["min", "max", "count"]).sort_values("min")
+    are_apart = ranges["min"].to_numpy()[1:] > ranges["max"].to_numpy()[:-1]
+    return bool(are_apart.all() and ranges["count"].min() >= _FEWEST_TO_BE_APART)
+
+
+def choose_covariates(
+    table: pd.DataFrame, names: str | Iterable[str] | None, use: str = "adjust for"
+) -> tuple[str, ...]:
+    """Return the table's names of some covariates, refusing any that cannot serve."""
     chosen = []
     for name in [names] if isinstance(names, str) else names or ():
         column = find_covariate(table, name)
         if column in (None, *_NO_COVARIATES) or read_covariate(table, name).nunique() < 2:
             others = (str(c) for c in table if c not in _NO_COVARIATES and table[c].nunique() > 1)
             raise ValueError(
-                f"Cannot adjust for {name!r}. The table varies in: {', '.join(others) or 'none'}. "
+                f"Cannot {use} {name!r}. The table varies in: {', '.join(others) or 'none'}. "
                 "If age, sex or site has another name, give it with columns (--column ROLE=NAME)."
             )
         chosen.append(simplify(column) if simplify(column) in COVARIATES else str(column))
@@ -72,11 +104,13 @@ def places_among(cells: pd.Series, levels: list[str]) -> np.ndarray:
     return np.array([*found, -1])[numbers]
 
 
-def require_covariate(table: pd.DataFrame, name: str, n_scans: int) -> None:
-    """Refuse new scans for which a covariate that a model adjusts for is not given."""
+def require_covariate(
+    table: pd.DataFrame, name: str, n_scans: int, use: str = "adjusts for"
+) -> None:
+    """Refuse new scans for which a covariate that a model needs is not given."""
     if find_covariate(table, name) is None or len(table) != n_scans:
         raise ValueError(
-            f"This model adjusts for {name}, so it needs that for each scan. Give a table that has "
+            f"This model {use} {name}, so it needs that for each scan. Give a table that has "
             "it, or in Python a Cohort or covariates."
         )
 

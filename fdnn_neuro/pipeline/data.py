@@ -49,7 +49,7 @@ class Volumes:
         Zero outside ``space.support``, and NaN where a scan lacks a voxel inside it.
     space : Space
     covariates : DataFrame
-        A row for each scan, with any columns that are to be adjusted for.
+        A row for each scan, with any columns that the steps read.
     allocator : Allocator
         Where working copies go.
     """
@@ -126,6 +126,8 @@ class Features:
         The spread that each score had before it was scaled.
     local : ndarray or None
         Each scan's local means, on which a basis can be focused.
+    held_out : tuple of ndarray
+        For each pair of classes, the log odds that its training rows got when they were held out.
     """
 
     values: np.ndarray
@@ -138,6 +140,7 @@ class Features:
     flags: np.ndarray | None = None
     spreads: np.ndarray | None = None
     local: np.ndarray | None = None
+    held_out: tuple[np.ndarray, ...] = ()
 
     @property
     def mask(self) -> np.ndarray:

@@ -57,7 +57,7 @@ class GapFiller(Step):
     def _fit_volumes(cls, volumes: Volumes, training: Training) -> Self:
         space, gaps, rows = volumes.space, volumes.gaps, training.rows
         withheld = uneven_gaps(volumes, rows, training.codes)
-        scales = _rescaling(volumes, withheld)
+        scales = rescaling(volumes, withheld)
 
         def add_up(chosen: Iterable[int]) -> np.ndarray:
             """Return the sum of some scans, and how many of them lack each voxel."""
@@ -83,7 +83,7 @@ class GapFiller(Step):
     def transform(self, features: Features) -> Features:
         """Return the view without gaps. If it has none, it stays shared with the other folds."""
         volumes, view = features.volumes, features.view
-        scales = _rescaling(volumes, self.withheld)
+        scales = rescaling(volumes, self.withheld)
         fill, unused = features.cut(self.fill), features.cut(self.unused)
         # The gaps are looked up before any is filled, since later steps ask where they were.
         has_gaps = bool(volumes.gaps) and features.shared(
@@ -154,7 +154,7 @@ def _background(volumes: Volumes, rows: np.ndarray) -> np.ndarray:
     return total < _DIM * np.quantile(total, 0.95)
 
 
-def _rescaling(volumes: Volumes, withheld: np.ndarray) -> np.ndarray:
+def rescaling(volumes: Volumes, withheld: np.ndarray) -> np.ndarray:
     """Return the factors that take withheld voxels out of each scan's reference mean."""
     space = volumes.space
     if space.reference is None or not np.any(space.reference & withheld):

@@ -31,7 +31,7 @@ class PETMasker(TransformerMixin, BaseEstimator):
     mask : {"mni", "all"}, path or image, default="mni"
         Voxels to keep. "mni" is nilearn's MNI brain mask, or the whole of a 2D image that has
         no geometry.
-    reference : {"global", "pons", "none"}, path or image, default="global"
+    reference : {"global", "pons", "cerebellum", "none"}, path or image, default="global"
         Each scan is divided by its own mean in this region, before the view is cut. "global"
         is the mask.
     smoothing_fwhm : float, optional

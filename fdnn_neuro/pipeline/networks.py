@@ -33,8 +33,9 @@ class NetworkClassifier(Step):
 
     def transform(self, features: Features) -> Features:
         """Return an (n, n_classes) matrix, which assumes equally common classes."""
+        scores = log_likelihoods(self.ensembles, features.values, features.local)
         return features.with_values(
-            log_likelihoods(self.ensembles, features.values, features.local)
+            scores, held_out=tuple(pair.held_out for pair in self.ensembles)
         )
 
     def state(self) -> dict[str, Any]:

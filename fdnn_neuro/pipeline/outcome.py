@@ -18,12 +18,15 @@ class Outcome(NamedTuple):
         NaN if the model has none.
     inner_loss : float
         Its held-out loss within the training set, if it has one.
+    held_out : tuple of ndarray
+        For each pair of classes, the log odds behind that loss, if they are kept.
     """
 
     calls: np.ndarray
     scores: np.ndarray
     probabilities: np.ndarray
     inner_loss: float = np.nan
+    held_out: tuple[np.ndarray, ...] = ()
 
     @classmethod
     def of_log_likelihoods(cls, values: np.ndarray, inner_loss: float = np.nan) -> Self:

@@ -11,9 +11,10 @@ import numpy as np
 from ..classifiers.basis import reduce_images
 from ..classifiers.recipe import Recipe
 from ..cores import in_threads
-from ..decomposition import Cores, centred_gram, multiply_axes
+from ..decomposition import Cores, multiply_axes
 
-_SCANS_AT_ONCE = 16
+_SCANS_AT_ONCE = 8
+_VOXELS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,14 +38,24 @@ class Sketch:
     def of(
         cls, images: np.ndarray, voxels: np.ndarray, mask: np.ndarray, recipe: Recipe
     ) -> tuple["Sketch", np.ndarray]:
-        """Return a sketch of ``images``, and its values. The images are borrowed meanwhile."""
-        rows, places = images.reshape(len(images), -1), np.flatnonzero(voxels)
-        kept = rows[:, places]
-        try:
-            rows[:, places] = 0
-            cores, gram = reduce_images(images, mask, recipe), centred_gram(rows, None)
-        finally:
-            rows[:, places] = kept
+        """Return a sketch of ``images``, and its values."""
+        rows, is_kept = images.reshape(len(images), -1), voxels.ravel()
+
+        def reduce(first: int) -> Cores:
+            return reduce_images(
+                np.where(voxels, 0, images[first : first + _SCANS_AT_ONCE]), mask, recipe
+            )
+
+        def multiply(first: int) -> np.ndarray:
+            block = rows[:, first : first + _VOXELS_AT_ONCE].astype(float)
+            block[:, is_kept[first : first + _VOXELS_AT_ONCE]] = 0
+            return block @ block.T
+
+        parts = list(in_threads(reduce, range(0, len(rows), _SCANS_AT_ONCE)))
+        cores = parts[0]._replace(values=np.concatenate([part.values for part in parts]))
+        kept, gram = rows[:, is_kept], np.zeros((len(rows), len(rows)))
+        for products in in_threads(multiply, range(0, rows.shape[1], _VOXELS_AT_ONCE)):
+            gram += products
         squares, vectors = np.linalg.eigh(gram)
         values = np.hstack(
             [kept, vectors * np.sqrt(squares.clip(0)), cores.values], dtype=np.float32

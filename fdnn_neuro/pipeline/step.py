@@ -25,11 +25,19 @@ class Method:
         The covariates to take out of the images. The site is harmonised, and others are regressed.
     healthiest : int or None
         The class, by its place among the sorted labels, in which alone that regression is fitted.
+    covariates : tuple of str
+        The columns whose evidence is added to that of the scan.
     """
 
     recipe: Recipe
     adjust: tuple[str, ...] = ()
     healthiest: int | None = None
+    covariates: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column of the table that some step reads."""
+        return list(dict.fromkeys(self.adjust + self.covariates))
 
     @property
     def regressed(self) -> list[str]:

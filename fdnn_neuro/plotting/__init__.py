@@ -1,13 +1,15 @@
 """Every figure of the reports, drawn from a study's or a decoder's tables and maps.
 
-Each function returns a matplotlib figure. It draws in ``figure`` if one is given, and otherwise
-in a new pyplot figure.
+Each function returns a matplotlib figure. It draws in ``axes`` or ``figure`` if one is given, and
+otherwise in a new pyplot figure, whose PDF files hold no Type 3 fonts. A plot of several panels
+takes the place of its ``axes``.
 """
 
-from .accuracy import plot_calibration, plot_error_boxes, plot_roc
+from .accuracy import plot_calibration, plot_error_boxes, plot_learning_curve, plot_roc
 from .maps import (
     plot_attribution,
     plot_class_patterns,
+    plot_difference,
     plot_eigenimages,
     plot_group_means,
     plot_pattern,
@@ -21,9 +23,11 @@ __all__ = [
     "plot_attribution",
     "plot_calibration",
     "plot_class_patterns",
+    "plot_difference",
     "plot_eigenimages",
     "plot_error_boxes",
     "plot_group_means",
+    "plot_learning_curve",
     "plot_outlines",
     "plot_pattern",
     "plot_roc",

@@ -6,19 +6,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
 from ..cohort.people import person_weights
 from .style import (
     GREY,
+    Canvas,
     class_colours,
-    margins,
     model_colours,
     model_name,
-    prepare,
+    n_lines,
+    prepare_panel,
     styled,
+    whole,
     with_minus,
+    wrap,
 )
 
 
@@ -28,7 +32,8 @@ def plot_error_boxes(
     views: Sequence[str] | None = None,
     *,
     synthetic: bool = False,
-    figure: Figure | None = None,
+    figure: Canvas | None = None,
+    axes: Axes | None = None,
 ) -> Figure:
     """Draw the misclassification rate of each split, as in the paper's Figure 3.
 
@@ -42,8 +47,9 @@ def plot_error_boxes(
         The views to show; by default all.
     synthetic : bool, default=False
         Stamp the figure as a result on a phantom.
-    figure : Figure, optional
-        Where to draw.
+    figure : Figure or SubFigure, optional
+    axes : Axes, optional
+        Where to draw. By default in a new figure.
 
     Returns
     -------
@@ -54,10 +60,16 @@ def plot_error_boxes(
     wrong = shown.assign(wrong=shown["label"] != shown["predicted"])
     by_person = wrong.groupby(["model", "view", "split", "subject"])["wrong"].mean()
     errors = by_person.groupby(["model", "view", "split"]).mean()
-    figure = prepare(figure, max(6, min(10, 2 + len(names))), 3.5, synthetic=synthetic)
     is_crowded = len(names) > 12
-    axes = figure.subplots(gridspec_kw=margins(figure, 0.65, 0.2, 0.8 if is_crowded else 0.5, 0.5))
-    models = model_colours(shown["model"].unique())
+    axes = prepare_panel(
+        figure,
+        axes,
+        (max(6, min(10, 2 + len(names))), 3.5),
+        (0.65, 0.2, 0.8 if is_crowded else 0.5, 0.5),
+        synthetic=synthetic,
+    )
+    everywhere = shown.groupby("model", sort=False)["view"].nunique() == len(names)
+    models = model_colours(everywhere.index[everywhere])
     for offset, (model, colour) in enumerate(models.items()):
         axes.boxplot(
             [errors[model, name] for name in names],
@@ -73,10 +85,9 @@ def plot_error_boxes(
         )
     axes.set_xticks(range(len(names)), [with_minus(n) for n in names], rotation=90 * is_crowded)
     axes.set(ylabel="Misclassification rate", ylim=(-0.01, None))
-    figure.legend(
-        axes.patches[:: len(names)], [model_name(m) for m in models], loc="upper center", ncols=4
-    )
-    return figure
+    entries = axes.patches[:: len(names)], [model_name(model) for model in models]
+    axes.legend(*entries, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, borderaxespad=0)
+    return whole(axes)
 
 
 @styled
@@ -86,7 +97,8 @@ def plot_roc(
     view: str,
     *,
     synthetic: bool = False,
-    figure: Figure | None = None,
+    figure: Canvas | None = None,
+    axes: Axes | None = None,
 ) -> Figure:
     """Draw one view's ROC curves from its held-out decisions, each person counting once.
 
@@ -102,8 +114,9 @@ def plot_roc(
         A view of the study.
     synthetic : bool, default=False
         Stamp the figure as a result on a phantom.
-    figure : Figure, optional
-        Where to draw.
+    figure : Figure or SubFigure, optional
+    axes : Axes, optional
+        Where to draw. By default in a new figure.
 
     Returns
     -------
@@ -111,15 +124,14 @@ def plot_roc(
     """
     shown = _of_views(predictions, [view])
     _check_classes(shown, classes)
-    figure = prepare(figure, 2.7, 2.83, synthetic=synthetic)
-    axes = figure.subplots(gridspec_kw=margins(figure, 0.6, 0.1, 0.62, 0.23))
+    axes = prepare_panel(figure, axes, (2.7, 2.83), (0.6, 0.1, 0.62, 0.23), synthetic=synthetic)
     for name, colour, *curve in roc_curves(shown, classes):
-        axes.plot(*curve, c=colour, label=name, clip_on=False)
+        axes.plot(*curve, c=colour, label=wrap(name, 24), clip_on=False)
     axes.plot([0, 1], [0, 1], c=GREY, ls=":", lw=1)
     axes.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=(0, 1), ylim=(0, 1))
     axes.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
     axes.legend(loc="lower right", fontsize=8, handlelength=1, borderaxespad=0)
-    return figure
+    return whole(axes)
 
 
 @styled
@@ -130,7 +142,8 @@ def plot_calibration(
     *,
     priors: Sequence[float] | None = None,
     synthetic: bool = False,
-    figure: Figure | None = None,
+    figure: Canvas | None = None,
+    axes: Axes | None = None,
 ) -> Figure:
     """Draw FDNN's held-out probabilities against how often they came true, in five bins.
 
@@ -139,7 +152,7 @@ def plot_calibration(
 
     Parameters
     ----------
-    predictions, classes, view, synthetic, figure
+    predictions, classes, view, synthetic, figure, axes
         As in :func:`plot_roc`.
     priors : sequence, optional
         The share of each class that the probabilities assume; by default equal.
@@ -155,9 +168,10 @@ def plot_calibration(
     weights *= shown["label"].map(
         dict(zip(classes, priors or repeat(1 / len(classes)), strict=False))
     )
-    figure = prepare(figure, 2.7, 2.83, synthetic=synthetic)
-    axes = figure.subplots(gridspec_kw=margins(figure, 0.6, 0.1, 0.62, 0.23))
     is_pair = len(classes) == 2
+    more = 0.15 * is_pair * (n_lines([wrap(f"Share that was {classes[-1]}", 32)]) - 1)
+    size, space = (2.7 + more, 2.83 + more), (0.6 + more, 0.1, 0.62 + more, 0.23)
+    axes = prepare_panel(figure, axes, size, space, synthetic=synthetic)
     for name, colour in zip(classes[1:] if is_pair else classes, class_colours(), strict=False):
         probabilities = shown["probability" if is_pair else f"probability_{name}"]
         bins = (5 * probabilities).clip(upper=4).astype(int)
@@ -165,15 +179,51 @@ def plot_calibration(
             (weights * values).groupby(bins).sum()
             for values in (1, probabilities, shown["label"] == name)
         )
-        axes.plot(stated / share, found / share, c=colour, lw=1, label=str(name))
+        axes.plot(stated / share, found / share, c=colour, lw=1, label=wrap(name, 20))
         axes.scatter(stated / share, found / share, 250 * share, colour, clip_on=False)
     axes.plot([0, 1], [0, 1], c=GREY, ls=":", lw=1)
     what = classes[1] if is_pair else "the class"
-    axes.set(xlabel=f"Probability of {what}", ylabel=f"Share that was {what}")
+    axes.set(xlabel=wrap(f"Probability of {what}", 32), ylabel=wrap(f"Share that was {what}", 32))
     if not is_pair:
         axes.legend(loc="upper left", fontsize=8, handlelength=1, borderaxespad=0)
     axes.set(xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
-    return figure
+    return whole(axes)
+
+
+@styled
+def plot_learning_curve(
+    curve: pd.DataFrame,
+    *,
+    synthetic: bool = False,
+    figure: Canvas | None = None,
+    axes: Axes | None = None,
+) -> Figure:
+    """Draw the AUC against the number of training people, with FDNN's 95% interval.
+
+    Parameters
+    ----------
+    curve : DataFrame
+        ``Study.learning_curve``.
+    synthetic, figure, axes
+        As in :func:`plot_roc`.
+
+    Returns
+    -------
+    Figure
+    """
+    if curve.empty:
+        raise ValueError("The study has no learning curve. Run it with learning_curve=True.")
+    axes = prepare_panel(figure, axes, (4.5, 2.83), (0.6, 0.15, 0.62, 0.23), synthetic=synthetic)
+    for model, colour in model_colours(curve["model"]).items():
+        own = curve[curve["model"] == model]
+        axes.plot(own["people"], own["auc"], ".-", c=colour, label=model_name(model))
+        if model == "fdnn":
+            axes.fill_between(
+                own["people"], own["auc_low"], own["auc_high"], color=colour, alpha=0.15, lw=0
+            )
+    axes.set(xlabel="People in each training set", ylabel="AUC")
+    axes.legend(loc="lower right", fontsize=8)
+    return whole(axes)
 
 
 def roc_curves(

@@ -5,6 +5,7 @@ from typing import Any
 
 import nibabel as nib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..imaging.resampling import smooth
@@ -21,7 +22,7 @@ from .slices import (
     read_map,
     signed_layer,
 )
-from .style import margins, prepare, styled
+from .style import Canvas, margins, n_lines, prepare, styled, whole, wrap
 
 ATTRIBUTION_FWHM = 6
 
@@ -34,7 +35,8 @@ def plot_group_means(
     *,
     pattern: str | None = None,
     unit: str = "Intensity",
-    figure: Figure | None = None,
+    figure: Canvas | None = None,
+    axes: Axes | None = None,
 ) -> Figure:
     """Draw each class's mean image and their difference, as in the paper's Figure 2.
 
@@ -50,14 +52,17 @@ def plot_group_means(
         Also draw this pattern map, such as "volume" or "z_slices".
     unit : str, default="Intensity"
         Label of the colour bar.
-    figure : Figure, optional
-        Where to draw.
+    figure : Figure or SubFigure, optional
+    axes : Axes, optional
+        Where to draw. By default in a new figure.
 
     Returns
     -------
     Figure
     """
-    return draw_layers(group_layers(maps, classes, pattern, unit), maps["mask"], views, figure)
+    return draw_layers(
+        group_layers(maps, classes, pattern, unit), maps["mask"], views, figure, axes
+    )
 
 
 def group_layers(
@@ -81,7 +86,8 @@ def plot_pattern(
     name: str,
     views: str | Sequence[str],
     *,
-    figure: Figure | None = None,
+    figure: Canvas | None = None,
+    axes: Axes | None = None,
 ) -> Figure:
     """Draw a view's pattern map, and its stability across splits.
 
@@ -93,19 +99,59 @@ def plot_pattern(
         Which pattern, such as "volume" or "z_slices".
     views : str or list of str
         The slices on which to draw it.
-    figure : Figure, optional
-        Where to draw.
+    figure : Figure or SubFigure, optional
+    axes : Axes, optional
+        Where to draw. By default in a new figure.
 
     Returns
     -------
     Figure
     """
     stability = read_map(_of_kind(maps, "stability", name))[0]
+    pattern = _pattern_layer(maps, name)
+    is_analysed = pattern.values != 0  # the rest of the brain lies outside the view
     layers = [
-        _pattern_layer(maps, name),
-        Layer("Stability", stability, "Splits that agree", "viridis", (0.5, 1)),
+        pattern._replace(values=np.where(is_analysed, pattern.values, np.nan)),
+        Layer(
+            "Stability",
+            np.where(is_analysed, stability, np.nan),
+            "Splits that agree",
+            "viridis",
+            (0.5, 1),
+        ),
     ]
-    return draw_layers(layers, maps["mask"], views, figure)
+    return draw_layers(layers, maps["mask"], views, figure, axes)
+
+
+@styled
+def plot_difference(
+    maps: Mapping[str, nib.Nifti1Image],
+    views: str | Sequence[str],
+    *,
+    figure: Canvas | None = None,
+    axes: Axes | None = None,
+) -> Figure:
+    """Draw t of the last class against the first, and where its corrected p is 0.05 or less.
+
+    Parameters
+    ----------
+    maps, views, figure, axes
+        As in :func:`plot_pattern`.
+
+    Returns
+    -------
+    Figure
+    """
+    if "difference_t" not in maps:
+        raise ValueError("Only a study of the whole image tests each voxel.")
+    return draw_layers(difference_layers(maps), maps["mask"], views, figure, axes)
+
+
+def difference_layers(maps: Mapping[str, nib.Nifti1Image]) -> list[Layer]:
+    """Return the map of t, and the part of it that survives family-wise correction."""
+    layer = signed_layer("Every voxel", read_map(maps["difference_t"])[0], "t")
+    survives = read_map(maps["difference_logp"])[0] >= -np.log10(0.05) - 1e-6
+    return [layer, layer._replace(title="Corrected p ≤ 0.05", values=layer.values * survives)]
 
 
 @styled
@@ -115,13 +161,14 @@ def plot_class_patterns(
     name: str,
     views: str | Sequence[str],
     *,
-    figure: Figure | None = None,
+    figure: Canvas | None = None,
+    axes: Axes | None = None,
 ) -> Figure:
     """Draw each class's pattern against the others, for a study of more than two classes.
 
     Parameters
     ----------
-    maps, name, views, figure
+    maps, name, views, figure, axes
         As in :func:`plot_pattern`.
     classes : sequence
         ``Study.classes``.
@@ -133,7 +180,7 @@ def plot_class_patterns(
     stack = [read_map(_of_kind(maps, "pattern", f"{name}_{end}"))[0] for end in _numbered(classes)]
     shared = signed_layer("", np.array(stack), "Change per SD")
     layers = [shared._replace(title=str(c), values=v) for c, v in zip(classes, stack, strict=True)]
-    return draw_layers(layers, maps["mask"], views, figure)
+    return draw_layers(layers, maps["mask"], views, figure, axes)
 
 
 @styled
@@ -142,13 +189,14 @@ def plot_eigenimages(
     name: str,
     views: str | Sequence[str],
     *,
-    figure: Figure | None = None,
+    figure: Canvas | None = None,
+    axes: Axes | None = None,
 ) -> Figure:
     """Draw a view's leading eigenimages: the cohort's main ways of varying, whatever the class.
 
     Parameters
     ----------
-    maps, name, views, figure
+    maps, name, views, figure, axes
         As in :func:`plot_pattern`.
 
     Returns
@@ -159,7 +207,7 @@ def plot_eigenimages(
     stack = np.moveaxis(stack.reshape(*stack.shape[:3], -1), -1, 0)
     shared = signed_layer("", stack, "Loading")
     layers = [shared._replace(title=f"Component {j}", values=v) for j, v in enumerate(stack, 1)]
-    return draw_layers(layers, maps["mask"], views, figure)
+    return draw_layers(layers, maps["mask"], views, figure, axes)
 
 
 @styled
@@ -167,7 +215,8 @@ def plot_attribution(
     maps: Mapping[str, nib.Nifti1Image],
     views: str | Sequence[str] | None = None,
     *,
-    figure: Figure | None = None,
+    figure: Canvas | None = None,
+    axes: Axes | None = None,
 ) -> Figure:
     """Draw one scan, how it differs from the training mean, and what drove its decision.
 
@@ -179,8 +228,9 @@ def plot_attribution(
         From ``FDNNDecoder.explain``.
     views : str or list of str, optional
         Single slices. By default those through the strongest evidence.
-    figure : Figure, optional
-        Where to draw.
+    figure : Figure or SubFigure, optional
+    axes : Axes, optional
+        Where to draw. By default in a new figure.
 
     Returns
     -------
@@ -200,7 +250,7 @@ def plot_attribution(
     # A voxel at the mask's edge has few neighbours to average, and would win by its noise.
     nearby = smooth(np.where(mask, shares, 0), 2 * ATTRIBUTION_FWHM, grid.spacing)
     views = views or cuts_through_peak(nearby, mask > 0, grid)
-    return draw_layers(layers, maps["mask"], views, figure)
+    return draw_layers(layers, maps["mask"], views, figure, axes)
 
 
 @styled
@@ -208,7 +258,8 @@ def plot_scans(
     images: Mapping[str, nib.Nifti1Image],
     mask_img: nib.Nifti1Image,
     *,
-    figure: Figure | None = None,
+    figure: Canvas | None = None,
+    axes: Axes | None = None,
 ) -> Figure:
     """Draw three cuts through each scan within the mask; missing voxels are pink.
 
@@ -218,8 +269,9 @@ def plot_scans(
         Scans by caption, such as ``CohortCheck.thumbnails``. Each has its own grey scale.
     mask_img : image
         The mask, on the same grid.
-    figure : Figure, optional
-        Where to draw.
+    figure : Figure or SubFigure, optional
+    axes : Axes, optional
+        Where to draw. By default in a new figure.
 
     Returns
     -------
@@ -232,22 +284,30 @@ def plot_scans(
     volumes = [read_map(image)[0] for image in images.values()]
     n_columns = min(len(images), 7)
     n_rows = -(-len(images) // n_columns)
-    height = n_rows * (len(slices) * PANEL_INCHES + 0.25) + 0.2
-    figure = prepare(figure, n_columns * PANEL_INCHES, height, synthetic=is_synthetic(mask_img))
-    blocks = figure.add_gridspec(
-        n_rows, n_columns, wspace=0.04, hspace=0.12, **margins(figure, 0.05, 0.05, 0.2, 0.25)
+    captions = [wrap(caption, 22) for caption in images]
+    heading = 0.11 + 0.14 * n_lines(captions)
+    height = n_rows * (len(slices) * PANEL_INCHES + heading) + 0.2
+    figure = prepare(
+        figure, axes, n_columns * PANEL_INCHES, height, synthetic=is_synthetic(mask_img)
     )
-    for number, (caption, volume) in enumerate(zip(images, volumes, strict=True)):
+    blocks = figure.add_gridspec(
+        n_rows,
+        n_columns,
+        wspace=0.04,
+        hspace=1.2 * heading / len(slices) / PANEL_INCHES,
+        **margins(figure, 0.05, 0.05, 0.2, heading),
+    )
+    for number, (caption, volume) in enumerate(zip(captions, volumes, strict=True)):
         panels = blocks[number].subgridspec(len(slices), 1, hspace=0.03).subplots(squeeze=False)
         panels[0, 0].set_title(caption, y=1, size=8)
         low, high = limits(volume[mask])
-        for axes, view in zip(panels[:, 0], slices, strict=True):
+        for panel, view in zip(panels[:, 0], slices, strict=True):
             inside, plane = view.cut(mask), view.cut(volume)
             lacking = np.where(inside & np.isnan(plane), 1, np.nan)
             shown = np.where(inside, plane, np.nan)
-            draw_slice(axes, shown, grid, view, cmap="gray", vmin=min(0, low), vmax=high)
-            draw_slice(axes, lacking, grid, view, cmap="RdPu", vmin=0, vmax=2.5)
-    return figure
+            draw_slice(panel, shown, grid, view, cmap="gray", vmin=min(0, low), vmax=high)
+            draw_slice(panel, lacking, grid, view, cmap="RdPu", vmin=0, vmax=2.5)
+    return whole(figure)
 
 
 def _numbered(classes: Sequence[Any]) -> list[str]:

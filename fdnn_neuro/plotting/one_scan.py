@@ -5,11 +5,12 @@ from typing import Any
 
 import nibabel as nib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import expit
 
 from .slices import is_synthetic, read_map
-from .style import GREY, margins, prepare, styled
+from .style import GREY, Canvas, prepare_panel, styled, whole, wrap
 
 # The two ends of the colour map in which attributions are drawn.
 _CLASS_COLOURS = ("#2166ac", "#b2182b")
@@ -22,7 +23,8 @@ def plot_standing(
     classes: Sequence[Any],
     *,
     synthetic: bool = False,
-    figure: Figure | None = None,
+    figure: Canvas | None = None,
+    axes: Axes | None = None,
 ) -> Figure:
     """Draw a scan's place among the training groups.
 
@@ -36,30 +38,34 @@ def plot_standing(
         The two labels.
     synthetic : bool, default=False
         Stamp the figure as a result on a phantom.
-    figure : Figure, optional
-        Where to draw.
+    figure : Figure or SubFigure, optional
+    axes : Axes, optional
+        Where to draw. By default in a new figure.
 
     Returns
     -------
     Figure
     """
-    figure = prepare(figure, 8, 2, synthetic=synthetic)
-    axes = figure.subplots(gridspec_kw=margins(figure, 1.1, 0.3, 0.6, 0.3))
+    axes = prepare_panel(figure, axes, (8, 2), (1.1, 0.3, 0.6, 0.3), synthetic=synthetic)
     for row, (own, colour) in enumerate(zip(expit(quantiles), _CLASS_COLOURS, strict=True)):
         axes.hlines(row, own[0], own[4], colour, lw=1.5)
         axes.hlines(row, own[1], own[3], colour, lw=14, alpha=0.45)
         axes.plot(own[2], row, "|", c=colour, ms=14, mew=2)
     axes.axvline(expit(log_odds), c="black", lw=2)
     axes.text(expit(log_odds), 1.65, "This scan", ha="center", va="bottom", weight="bold")
-    axes.set_yticks([0, 1], list(map(str, classes)))
+    axes.set_yticks([0, 1], [wrap(name, 14) for name in classes])
     axes.set(xlim=(-0.01, 1.01), ylim=(-0.6, 1.6))
     axes.set_xlabel(f"Probability of {classes[1]} against {classes[0]}, under equal priors")
-    return figure
+    return whole(axes)
 
 
 @styled
 def plot_slice_evidence(
-    attribution: nib.Nifti1Image, classes: Sequence[Any], *, figure: Figure | None = None
+    attribution: nib.Nifti1Image,
+    classes: Sequence[Any],
+    *,
+    figure: Canvas | None = None,
+    axes: Axes | None = None,
 ) -> Figure:
     """Draw how much each axial slice adds to a scan's log odds.
 
@@ -69,8 +75,9 @@ def plot_slice_evidence(
         ``FDNNDecoder.explain(img)["attribution"]``.
     classes : sequence
         The two labels; positive values favour the second.
-    figure : Figure, optional
-        Where to draw.
+    figure : Figure or SubFigure, optional
+    axes : Axes, optional
+        Where to draw. By default in a new figure.
 
     Returns
     -------
@@ -78,12 +85,13 @@ def plot_slice_evidence(
     """
     values, grid = read_map(attribution)
     totals = values.sum(axis=(0, 1))
-    figure = prepare(figure, 3.4, 5, synthetic=is_synthetic(attribution))
-    axes = figure.subplots(gridspec_kw=margins(figure, 0.7, 0.2, 0.8, 0.15))
+    axes = prepare_panel(
+        figure, axes, (3.4, 5), (0.7, 0.2, 0.8, 0.15), synthetic=is_synthetic(attribution)
+    )
     colours = np.take(_CLASS_COLOURS, totals > 0)
     axes.barh(grid.positions(2), totals, 0.85 * grid.spacing[2], color=colours)
     axes.axvline(0, c=GREY, lw=0.8)
     reach = 1.1 * np.abs(totals).max() or 1
     axes.set(xlim=(-reach, reach), ylabel="z (mm), inferior to superior")
-    axes.set_xlabel(f"Log odds from each slice\n← {classes[0]}      {classes[1]} →")
-    return figure
+    axes.set_xlabel(f"Log odds from each slice\n{wrap(f'← {classes[0]}   |   {classes[1]} →', 40)}")
+    return whole(axes)

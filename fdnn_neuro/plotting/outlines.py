@@ -2,10 +2,11 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..imaging.cuts import draw
-from .style import margins, prepare, styled
+from .style import Canvas, margins, prepare, styled, whole
 
 _PANEL_INCHES = 4.2
 
@@ -18,7 +19,8 @@ def plot_outlines(
     n_scans: int = 6,
     *,
     synthetic: bool = False,
-    figure: Figure | None = None,
+    figure: Canvas | None = None,
+    axes: Axes | None = None,
 ) -> Figure:
     """Draw three cuts through the worst scans, under the edges of the brain and its white matter.
 
@@ -30,8 +32,9 @@ def plot_outlines(
         How many to draw. Flagged scans come first, and then those of the lowest quality.
     synthetic : bool, default=False
         Stamp the figure as showing a phantom.
-    figure : Figure, optional
-        Where to draw.
+    figure : Figure or SubFigure, optional
+    axes : Axes, optional
+        Where to draw. By default in a new figure.
 
     Returns
     -------
@@ -53,15 +56,15 @@ def plot_outlines(
     n_columns = min(len(rows), 2)
     n_rows = -(-len(rows) // n_columns)
     height = n_rows * (_PANEL_INCHES * outline.shape[0] / outline.shape[1] + 0.28) + 0.2
-    figure = prepare(figure, n_columns * _PANEL_INCHES, height, synthetic=synthetic)
+    figure = prepare(figure, axes, n_columns * _PANEL_INCHES, height, synthetic=synthetic)
     cells = figure.add_gridspec(n_rows, n_columns, wspace=0.03, **margins(figure, 0, 0, 0.2, 0.25))
     for number, row in enumerate(rows):
-        axes, scan = figure.add_subplot(cells[number]), scans.iloc[row]
-        axes.imshow(draw(pictures[row], outline))
-        axes.set_axis_off()
+        panel, scan = figure.add_subplot(cells[number]), scans.iloc[row]
+        panel.imshow(draw(pictures[row], outline))
+        panel.set_axis_off()
         quality = f", quality {scan['quality']:.2f}" * pd.notna(scan["quality"])
-        axes.set_title(f"{scan['subject']}{quality}", size=9)
-    return figure
+        panel.set_title(f"{scan['subject']}{quality}", size=9)
+    return whole(figure)
 
 
 def worst_first(scans: pd.DataFrame) -> list[int]:

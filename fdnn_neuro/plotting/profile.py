@@ -9,7 +9,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .slices import edges, is_synthetic, read_map
-from .style import FDNN_COLOUR, GREY, margins, model_colours, model_name, prepare, styled
+from .style import (
+    FDNN_COLOUR,
+    GREY,
+    Canvas,
+    margins,
+    model_colours,
+    model_name,
+    prepare,
+    styled,
+    whole,
+)
 
 
 def slices_along(scores: pd.DataFrame, axis: str) -> pd.DataFrame:
@@ -24,7 +34,8 @@ def plot_slice_profile(
     maps: Mapping[str, nib.Nifti1Image],
     axis: str = "z",
     *,
-    figure: Figure | None = None,
+    figure: Canvas | None = None,
+    axes: Axes | None = None,
 ) -> Figure:
     """Draw balanced accuracy against slice position, beside an outline of the brain.
 
@@ -36,8 +47,9 @@ def plot_slice_profile(
         ``Study.maps``. A phantom's planted deficit is drawn on the outline.
     axis : {"z", "y", "x"}, default="z"
         The axis along which the slices lie.
-    figure : Figure, optional
-        Where to draw.
+    figure : Figure or SubFigure, optional
+    axes : Axes, optional
+        Where to draw. By default in a new figure.
 
     Returns
     -------
@@ -46,19 +58,19 @@ def plot_slice_profile(
     slices = slices_along(scores, axis)
     if slices.empty:
         raise ValueError(f"The study has no single slices along {axis!r}.")
-    figure = prepare(figure, 10, 4.6, synthetic=is_synthetic(maps["mask"]))
+    figure = prepare(figure, axes, 10, 3.8, synthetic=is_synthetic(maps["mask"]))
     spacing = margins(figure, 0.65, 0.2, 0.55, 0.55) | {"wspace": 0.05}
     outline, profile = figure.subplots(1, 2, sharey=True, gridspec_kw=spacing)
     _draw_outline(outline, maps, "xyz".index(axis))
     # Make the outline's panel as wide as true proportions need, within reason.
-    share = np.clip(3.5 / outline.get_data_ratio() / 8.9, 0.2, 0.6)
+    share = np.clip(2.7 / outline.get_data_ratio() / 8.9, 0.2, 0.6)
     outline.get_gridspec().set_width_ratios([share, 1 - share])
     figure.subplots_adjust()
 
     for model, colour in model_colours(slices["model"]).items():
         own = slices[slices["model"] == model]
         positions = own["position_mm"]
-        style = "-." if model == "covariates" else ".-"
+        style = "-." if model in ("covariates", "acquisition", "meta_roi") else ".-"
         profile.plot(own["balanced_accuracy"], positions, style, c=colour, label=model_name(model))
         if model == "fdnn":
             ends = own["balanced_accuracy_low"], own["balanced_accuracy_high"]
@@ -74,11 +86,11 @@ def plot_slice_profile(
     profile.grid(axis="y", color="#e5e7eb")
     figure.legend(
         loc="upper center",
-        ncols=4 if slices["model"].nunique() < 5 else 6,
+        ncols=5 if len(model_colours(slices["model"])) < 6 else 7,
         columnspacing=1,
         borderaxespad=0.2,
     )
-    return figure
+    return whole(figure)
 
 
 def _draw_outline(axes: Axes, maps: Mapping[str, nib.Nifti1Image], up: int) -> None:

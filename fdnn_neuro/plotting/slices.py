@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from ..imaging.geometry import Grid
 from ..imaging.scans import open_scan
 from ..imaging.views import View, resolve_views
-from .style import margins, prepare, with_minus
+from .style import Canvas, inches, margins, n_lines, prepare, whole, with_minus, wrap
 
 PANEL_INCHES = 1.55
 ENDS = ("LR", "PA", "IS")
@@ -50,7 +50,8 @@ def draw_layers(
     layers: Sequence[Layer],
     mask_img: nib.Nifti1Image,
     views: str | Sequence[str],
-    figure: Figure | None,
+    figure: Canvas | None,
+    place: Axes | None,
 ) -> Figure:
     """Draw a row for each layer and a column for each slice; or for one slice, a single row."""
     mask, grid = read_map(mask_img)
@@ -60,23 +61,37 @@ def draw_layers(
         raise ValueError("Maps are drawn on single slices, such as 'z=32'.")
     in_a_row = len(slices) == 1
     n_rows, n_columns = (1, len(layers)) if in_a_row else (len(layers), len(slices))
-    left, right, bottom = (0.35, 0.05, 0.78) if in_a_row else (0.35, 0.95, 0.2)
+    titles = [wrap(layer.title, 19 if in_a_row else 24) for layer in layers]
+    more = 0.17 * (n_lines(titles) - 1)
+    left, right, bottom, above = (
+        (0.35, 0.05, 0.78, 0.27 + more) if in_a_row else (0.35 + more, 0.95, 0.2, 0.27)
+    )
     width = n_columns * PANEL_INCHES + left + right
-    height = n_rows * PANEL_INCHES * 1.15 + bottom + 0.27
-    figure = prepare(figure, width, height, synthetic=is_synthetic(mask_img))
-    spacing = margins(figure, left, right, bottom, 0.27) | {"wspace": 0.03, "hspace": 0.03}
+    height = n_rows * PANEL_INCHES * 1.15 + bottom + above
+    figure = prepare(figure, place, width, height, synthetic=is_synthetic(mask_img))
+    width, height = inches(figure)
+    spacing = margins(figure, left, right, bottom, above) | {"wspace": 0.03, "hspace": 0.03}
     panels = figure.subplots(n_rows, n_columns, gridspec_kw=spacing).reshape(len(layers), -1)
 
     for row, layer in zip(panels, layers, strict=True):
         for axes, view in zip(row, slices, strict=True):
             plane = np.where(view.cut(mask), view.cut(layer.values), np.nan)
             draw_slice(axes, plane, grid, view, cmap=layer.colours, clim=layer.limits)
-    titles, positions = [layer.title for layer in layers], list(map(_position, slices))
+    positions = list(map(_position, slices))
     top, side = (panels[:, 0], panels[0]) if in_a_row else (panels[0], panels[:, 0])
     for axes, text in zip(top, titles if in_a_row else positions, strict=True):
         axes.set_title(text, y=1)
     for axes, text in zip(side, positions if in_a_row else titles, strict=True):
-        axes.text(-0.04, 0.5, text, rotation=90, ha="right", va="center", transform=axes.transAxes)
+        axes.text(
+            -0.04,
+            0.5,
+            text,
+            rotation=90,
+            ha="right",
+            va="center",
+            ma="center",
+            transform=axes.transAxes,
+        )
 
     for unit, rows in groupby(range(len(layers)), lambda row: layers[row].unit):
         sharing = panels[list(rows), -1]
@@ -90,7 +105,7 @@ def draw_layers(
         bar, direction = figure.add_axes(box), "horizontal" if in_a_row else "vertical"
         ticks = MaxNLocator(3, steps=[1, 2, 5, 10])  # longer numbers would overprint
         figure.colorbar(sharing[0].images[0], bar, orientation=direction, label=unit, ticks=ticks)
-    return figure
+    return whole(figure)
 
 
 def cuts_through_peak(values: np.ndarray, inside: np.ndarray, grid: Grid) -> list[str]:
@@ -116,12 +131,12 @@ def draw_slice(axes: Axes, plane: np.ndarray, grid: Grid, view: View, **look: An
     axes.set_axis_off()
     axes.set_anchor("N")
     if not grid.in_mm:
-        axes.imshow(plane, interpolation="nearest", **look)
+        axes.imshow(plane, interpolation="none", **look)
         return
     normal = grid.shape.index(1) if view.axis is None else view.axis
     across, up = (axis for axis in range(3) if axis != normal)
     extent = (*edges(grid, across), *edges(grid, up))
-    axes.imshow(plane.T, origin="lower", extent=extent, interpolation="nearest", **look)
+    axes.imshow(plane.T, origin="lower", extent=extent, interpolation="none", **look)
     if is_first:
         for x, side, end in zip((0.07, 0.93), ("left", "right"), ENDS[across], strict=True):
             axes.text(

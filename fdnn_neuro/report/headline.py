@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ..cohort.columns import tally
-from .wording import describe_view, estimate, join, main_view, model_caveats
+from .wording import describe_view, estimate, gain, join, main_view, model_caveats
 
 
 def headline(study: Mapping[str, Any]) -> list[str]:
@@ -32,43 +32,72 @@ def _study_headline(study: Mapping[str, Any]) -> list[str]:
     scores, settings, metric = study["scores"], study["run"]["settings"], main_metric(study)
     by_model = {model: rows.set_index("view") for model, rows in scores.groupby("model")}
     accuracy = {model: rows[metric] for model, rows in by_model.items()}
-    task = (
+    cohort = (
         f"{'In synthetic scans of' if study['run']['synthetic'] else 'In'} "
-        f"{study['predictions']['subject'].nunique()} people, FDNN told "
-        f"{_task(settings['classes'])} "
+        f"{study['predictions']['subject'].nunique()} people"
     )
+    task, n_classes = _task(settings["classes"]), len(settings["classes"])
     how = "held-out" if settings["n_splits"] == 1 else "cross-validated"
+    best = study["best_slice"].iloc[0] if len(study["best_slice"]) else None
+    has_best = best is not None and best[f"{metric}_low"] > 1 / n_classes
     if view := main_view(scores):
         main = by_model["fdnn"].loc[view]
-        place = describe_view(view, main["position_mm"])
+        place, is_found = (
+            describe_view(view, main["position_mm"]),
+            _is_found(main, metric, settings),
+        )
         sentences = [
-            f"{task}on {place} with a {how} balanced accuracy of {_with_test(main, metric)}"
-            f"{_among(study)}, against {accuracy['linear'][view]:.2f} for a tuned linear model.",
-            *_beside_chance(main, metric, len(settings["classes"])),
+            f"{cohort}, FDNN {_told(is_found)} {task} on {place}"
+            f"{',' * (not is_found)} with a {how} balanced accuracy of "
+            f"{_with_test(main, metric)}{_among(study)}, against {accuracy['linear'][view]:.2f} "
+            "for a tuned linear model.",
+            *_beside_chance(is_found, n_classes),
             *_over_all_scans(study, main),
         ]
     else:
         own, other = accuracy["fdnn"], accuracy["linear"]
         sentences = [
-            f"{task}on {len(own)} slices with {how} balanced accuracies of "
+            f"{cohort}, FDNN {_told(has_best)} {task} on {len(own)} slices"
+            f"{',' * (not has_best)} with {how} balanced accuracies of "
             f"{own.min():.2f} to {own.max():.2f}{_among(study)}, against {other.min():.2f} to "
             f"{other.max():.2f} for a tuned linear model."
         ]
     sentences += _caveats(study)
-    for model, names in (("acquisition", ["acquisition"]), ("covariates", settings["covariates"])):
-        if model in by_model:
-            alone, inputs = by_model[model]["balanced_accuracy"].iloc[0], join(names)
-            sentences.append(f"{inputs[0].upper()}{inputs[1:]} alone reached {alone:.2f}.")
-    if len(study["best_slice"]):
-        best = study["best_slice"].iloc[0]
-        place = describe_view(
-            best["most_picked"], by_model["fdnn"]["position_mm"][best["most_picked"]]
-        ).removeprefix("the slice ")
+    names = {
+        "meta_roi": "The chosen region" if settings.get("own_meta_roi") else "The usual FDG marker",
+        "acquisition": "Acquisition alone",
+    }
+    sentences += [
+        f"{name} reached {by_model[model]['balanced_accuracy'].iloc[0]:.2f}."
+        for model, name in names.items()
+        if model in by_model
+    ]
+    sentences += _added_value(study, view)
+    if best is not None:
+        name = best["most_picked"]
+        place = describe_view(name, by_model["fdnn"]["position_mm"][name]).removeprefix(
+            "the slice "
+        )
+        reached = f"picked anew within each training set, reached {estimate(best, metric)}"
         sentences.append(
-            f"The best slice, picked anew within each training set, reached "
-            f"{estimate(best, metric)}; {place} was picked most often."
+            f"The best slice, {reached}; {place} was picked most often."
+            if has_best
+            else f"No slice stood out from chance: the best, {reached}."
         )
     return sentences
+
+
+def _added_value(study: Mapping[str, Any], view: str | None) -> list[str]:
+    """Say what the covariates reach alone, and what the scan adds to them."""
+    alone = study["scores"][study["scores"]["model"] == "covariates"]
+    if alone.empty:
+        return []
+    names = join(study["run"]["settings"]["covariates"])
+    text = f"{names[0].upper()}{names[1:]} alone reached {alone['balanced_accuracy'].iloc[0]:.2f}"
+    for row in study["added_value"].to_dict("records"):
+        if (row["view"], row["added_to"]) == (view, "covariates"):
+            text += f"; adding the scan changed their AUC by {gain(row, 'auc_difference')}"
+    return [f"{text}."]
 
 
 def _task(classes: list[Any]) -> str:
@@ -100,24 +129,39 @@ def _with_test(row: Mapping[str, Any], metric: str) -> str:
     return f"{value:.2f} (95% interval {low:.2f}–{high:.2f}{test})"
 
 
-def _beside_chance(row: Mapping[str, Any], metric: str, n_classes: int) -> list[str]:
-    if row[f"{metric}_low"] <= 1 / n_classes or row["p_value"] > 0.05:
+def _is_found(row: Mapping[str, Any], metric: str, settings: Mapping[str, Any]) -> bool:
+    """Whether the interval rules out chance, and any test does as far as its size allows."""
+    is_above = row[f"{metric}_low"] > 1 / len(settings["classes"])
+    return bool(is_above and not row["p_value"] > max(0.05, 1 / (1 + settings["n_permutations"])))
+
+
+def _told(is_found: bool) -> str:
+    return "told" if is_found else "was not shown to tell"
+
+
+def _beside_chance(is_found: bool, n_classes: int) -> list[str]:
+    if not is_found:
         return [f"That does not rule out chance, which is {1 / n_classes:.2f}."]
     return [f"Chance is {1 / n_classes:.2f}."] * (n_classes > 2)
 
 
 def _validation_headline(study: Mapping[str, Any]) -> list[str]:
-    settings, row, flagged = study["run"]["settings"], study["scores"].iloc[0], study["flagged"]
+    # A model with covariates comes after its two parts.
+    settings, row, flagged = study["run"]["settings"], study["scores"].iloc[-1], study["flagged"]
     model, scans = settings["validation"], study["predictions"]
+    scans = scans[scans["model"] == row["model"]]
+    is_found = _is_found(row, main_metric(study), settings)
     n_people = scans["subject"][scans["predicted"].notna()].nunique()
     is_renamed = list(map(str, model["classes"])) != list(map(str, settings["classes"]))
     sentences = [
         f"{'In synthetic scans of' if study['check']['is_synthetic'] else 'In'} {n_people} "
-        f"people, the saved model told {_task(settings['classes'])} on "
-        f"{describe_view(row['view'], row['position_mm'])} with a balanced accuracy of "
+        f"people, the saved model {_told(is_found)} {_task(settings['classes'])} on "
+        f"{describe_view(row['view'], row['position_mm'])}"
+        f"{',' * (not is_found)} with a balanced accuracy of "
         f"{_with_test(row, main_metric(study))}{_among(study)}.",
-        *_beside_chance(row, main_metric(study), len(settings["classes"])),
+        *_beside_chance(is_found, len(settings["classes"])),
         *_over_all_scans(study, row),
+        *_added_value(study, row["view"]),
     ]
     if len(flagged):
         # A person's share of right answers, over all their scans, flagged or not.

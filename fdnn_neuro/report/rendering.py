@@ -2,6 +2,8 @@
 
 import base64
 import io
+import warnings
+import zlib
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
@@ -10,25 +12,30 @@ from typing import Any
 import jinja2
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
+from matplotlib import colormaps, rc_context
 from matplotlib.figure import Figure
 
 from ..imaging.cuts import draw, encode
 from ..imaging.geometry import Grid
 from ..plotting.slices import Layer
-from ..plotting.style import model_name, with_minus
+from ..plotting.style import model_name, with_minus, wrap
 from . import wording
 
-_DPI = 110
-_MOST_VIEWER_VOXELS = 600_000
+_DPI = 300
+_LEVELS = 65_534  # even, so that zero is one of them
 
 
 def embed(plot: Callable[..., Figure], *arguments: Any, **options: Any) -> dict[str, Any]:
-    """Draw a figure, and return it with an address and its width on the page."""
+    """Draw a figure as SVG, and return it with an address and its width on the page.
+
+    Its text stays text, which a browser can draw in any script and a journal can edit.
+    """
     figure, buffer = plot(*arguments, **options, figure=Figure()), io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=_DPI)
+    with warnings.catch_warnings(), rc_context({"svg.fonttype": "none", "svg.hashsalt": "fdnn"}):
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(buffer, format="svg", dpi=_DPI, metadata={"Date": None, "Creator": None})
     return {
-        "source": address(buffer.getvalue(), "png"),
+        "source": address(buffer.getvalue(), "svg+xml"),
         "width": round(figure.get_figwidth() * 100),
         "panel": figure.axes[0].get_position().intervaly,
         "limits": figure.axes[0].get_ylim(),
@@ -48,26 +55,29 @@ def address(content: bytes, kind: str) -> str:
 def viewer_data(layers: Sequence[Layer], mask: np.ndarray, grid: Grid) -> dict[str, Any]:
     """Return what the page's viewer draws: the first layer, under any of the others.
 
-    A voxel is one byte, with zero for outside the mask and 1 to 255 across the layer's limits.
+    Every voxel of the mask is there, as a 16-bit integer that runs across the layer's limits.
     """
-    step = int(np.ceil((mask.size / _MOST_VIEWER_VOXELS) ** (1 / 3)))
-    thin = (slice(None, None, step),) * 3
     packed = []
     for layer in layers:
         low, high = map(float, layer.limits)
-        levels = 1 + 254 * (np.nan_to_num(layer.values[thin]) - low) / (high - low or 1)
-        colours = colormaps[layer.colours](np.arange(-1, 255) / 254, bytes=True)
-        voxels = (levels.clip(1, 255).round() * mask[thin]).astype(np.uint8)
+        shares = (np.nan_to_num(layer.values[mask]) - low) / (high - low or 1)
+        levels = (shares.clip(0, 1) * _LEVELS).round().astype("<u2")
+        colours = colormaps[layer.colours](np.linspace(0, 1, 256), bytes=True)
         packed.append(
             {"title": layer.title, "unit": layer.unit, "low": low, "high": high}
-            | {"voxels": _text(voxels.tobytes()), "colours": _text(colours.tobytes())}
+            | {"voxels": _compressed(levels), "colours": _compressed(colours)}
         )
-    return {
-        "shape": mask[thin].shape,
-        "origin": grid.affine[:3, 3].tolist(),
-        "spacing": (step * grid.spacing).tolist(),
+    place = {"origin": grid.affine[:3, 3].tolist(), "spacing": grid.spacing.tolist()}
+    return place | {
+        "shape": mask.shape,
+        "mask": _compressed(mask),
+        "levels": _LEVELS,
         "layers": packed,
     }
+
+
+def _compressed(values: np.ndarray) -> str:
+    return _text(zlib.compress(values.tobytes(), 1))
 
 
 def render(template: str, **context: Any) -> str:
@@ -91,7 +101,9 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "estimate": wording.estimate,
         "gain": wording.gain,
+        "in_lines": lambda text, width: wrap(text, width).split("\n"),
         "describe_view": wording.describe_view,
+        "describe_classifier": wording.describe_classifier,
         "in_words": wording.join,
         "model_name": model_name,
         "file_name": lambda path: Path(path).name,

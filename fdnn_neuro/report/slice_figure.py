@@ -18,6 +18,7 @@ from ..imaging.geometry import Grid
 from ..imaging.views import View
 from ..plotting.accuracy import roc_curves
 from ..plotting.slices import ENDS, Layer
+from ..plotting.style import n_lines, wrap
 from .rendering import address, render
 
 _PANEL = 160  # pixels across each map
@@ -52,6 +53,8 @@ def draw_slice_figure(
     source = render(
         "slice.svg",
         width=width,
+        above=13 * (n_lines(wrap(layer.title, 23) for layer in layers) - 1),
+        n_legend_lines=sum(n_lines([wrap(curve["name"], 26)]) for curve in curves),
         panel=_PANEL,
         size=(_PANEL - 6) * lengths[[across, up]] / max(lengths[across], lengths[up] / 1.15),
         ends=ENDS[across],

@@ -9,7 +9,7 @@ import pandas as pd
 from .. import plotting
 from ..cohort.people import person_weights
 from ..imaging.views import resolve_views
-from ..plotting.maps import group_layers
+from ..plotting.maps import difference_layers, group_layers
 from ..plotting.profile import slices_along
 from ..plotting.slices import Layer, cuts_through_peak, limits, read_map, signed_layer
 from . import wording
@@ -20,7 +20,6 @@ from .rendering import embed, render, viewer_data
 from .slice_figure import draw_slice_figure
 
 _MOST_SLICES_SHOWN = 6
-_MOST_PEOPLE_LISTED = 15
 
 
 def render_study(study: Mapping[str, Any]) -> Report:
@@ -46,8 +45,9 @@ def render_study(study: Mapping[str, Any]) -> Report:
         n_flagged=(study["check"]["scans"]["flags"].iloc[tested] != "").sum(),
         groups={name: table.to_dict("records") for name, table in groups.items() if len(table)},
         is_within=main_metric(study) == "within_accuracy",
+        learning=page.learning(),
+        models=set(scores["model"]),
         adjustment=wording.adjustment(run["settings"]),
-        has_acquisition_model="acquisition" in set(scores["model"]),
         unlabelled=study["flagged"].to_dict("records"),
         preprocessing=wording.preprocessing(run["settings"]),
         main=page.results(main) if main else None,
@@ -86,6 +86,14 @@ class _Page:
         """Draw the error rates of each split on some views."""
         return embed(plotting.plot_error_boxes, self.study["predictions"], views, **self.stamp)
 
+    def learning(self) -> dict[str, Any] | None:
+        """Return the learning curve's figure, and FDNN's row for about half of the people."""
+        if (curve := self.study["learning_curve"]).empty:
+            return None
+        rows = _rows(curve, "model", "fdnn")
+        figure = embed(plotting.plot_learning_curve, curve, **self.stamp)
+        return {"figure": figure, "half": rows[(len(rows) - 1) // 2], "all": rows[-1]}
+
     def results(self, view: str) -> dict[str, Any]:
         """Return one view's scores, comparisons, and FDNN's confusion counts in people."""
         fdnn = self._fdnn(view)
@@ -96,6 +104,9 @@ class _Page:
             "scores": _rows(self.study["scores"], "view", view),
             "recalls": _rows(self.study["recalls"], "view", view),
             "pairs": _rows(self.study["pairs"], "view", view),
+            "added": {
+                row["added_to"]: row for row in _rows(self.study["added_value"], "view", view)
+            },
             "gains": {row["baseline"]: row for row in comparisons},
             "confusion": [
                 [weights[(labels == true) & (guesses == said)].sum() for said in self.classes]
@@ -152,6 +163,7 @@ class _Page:
                 "means": self.means(where[2]),
                 "pattern": embed(plotting.plot_pattern, *where),
                 "eigenimages": embed(plotting.plot_eigenimages, *where),
+                "voxel_test": self._voxel_test(where[2]) if view.axis is None else None,
                 "viewer": self._viewer(pattern) if name == "volume" else None,
             }
         )
@@ -175,7 +187,14 @@ class _Page:
         should_be = (people["label"] == self.classes[-1]) | (len(self.classes) > 2)
         people["miss"] = (people["probability"] - should_be).abs()
         worst = people[people["share"] >= 0.5].sort_values(["share", "miss"], ascending=False)
-        return worst.head(_MOST_PEOPLE_LISTED).to_dict("records")
+        return worst.to_dict("records")
+
+    def _voxel_test(self, views: list[str]) -> dict[str, Any] | None:
+        if "difference_t" not in self.maps:
+            return None
+        surviving = difference_layers(self.maps)[1].values
+        counts = {"lower": np.sum(surviving < 0), "higher": np.sum(surviving > 0)}
+        return counts | {"figure": embed(plotting.plot_difference, self.maps, views)}
 
     def _fdnn(self, view: str) -> pd.DataFrame:
         return self.predictions[view][self.predictions[view]["model"] == "fdnn"]
@@ -209,6 +228,10 @@ class _Page:
             signed_layer("Pattern", pattern, "Change per SD of the decision"),
             signed_layer(f"{self.classes[-1]} − {self.classes[0]}", difference, "Difference"),
         ]
+        if "difference_t" in self.maps:
+            layers.append(
+                difference_layers(self.maps)[1]._replace(title="t, where corrected p ≤ 0.05")
+            )
         return viewer_data(layers, self.mask, self.grid)
 
 

@@ -10,17 +10,33 @@ import pandas as pd
 from ..plotting.style import with_minus
 from ..registration.warp import N_COSINES
 
+_CLASSIFIERS = {
+    "FunctionalQDA": "functional quadratic discriminant analysis (Delaigle and Hall 2013)",
+    "FunctionalBayes": "a functional Bayes classifier (Dai, Müller and Yao 2017)",
+    "CentroidClassifier": "a functional centroid classifier (Delaigle and Hall 2012)",
+    "DiagonalLDA": "diagonal linear discriminant analysis",
+    "DissimilarityClassifier": "a dissimilarity classifier",
+    "FDNNClassifier": "an FDNN",
+    "SVC": "a support vector machine",
+    "LinearSVC": "a linear support vector machine",
+    "RandomForestClassifier": "a random forest",
+    "LogisticRegression": "logistic regression",
+}
+
 
 def estimate(row: Mapping[str, Any], metric: str) -> str:
     """Return a metric with its interval, as in "0.85 (0.77–0.90)"."""
-    if pd.isna(row[metric]):
+    if pd.isna(row.get(metric)):
         return "–"
-    return f"{row[metric]:.2f} ({row[metric + '_low']:.2f}–{row[metric + '_high']:.2f})"
+    value, low, high = (row[metric + end] for end in ("", "_low", "_high"))
+    return with_minus(f"{value:.2f} ({low:.2f}{' to ' if low < 0 else '–'}{high:.2f})")
 
 
-def gain(row: Mapping[str, Any]) -> str:
+def gain(row: Mapping[str, Any], column: str = "difference") -> str:
     """Return a paired difference with its interval, as in "+0.01 (−0.03 to +0.05)"."""
-    middle, low, high = (round(row["difference" + end], 2) + 0.0 for end in ("", "_low", "_high"))
+    if pd.isna(row.get(column + "_low")):
+        return "–"
+    middle, low, high = (round(row[column + end], 2) + 0.0 for end in ("", "_low", "_high"))
     return with_minus(f"{middle:+.2f} ({low:+.2f} to {high:+.2f})")
 
 
@@ -50,6 +66,13 @@ def adjustment(settings: Mapping[str, Any]) -> str:
             "it had under three training people."
         )
     return text
+
+
+def describe_classifier(code: str) -> str:
+    """Return an added classifier, given as Python code, in words that suit a paper."""
+    kind, _, settings = code.removesuffix(")").partition("(")
+    words = _CLASSIFIERS.get(kind, f"the scikit-learn classifier {kind}")
+    return words + f" ({settings.replace('=', ' = ').replace(chr(39), '')})" * bool(settings)
 
 
 def join(names: list[str]) -> str:
@@ -90,7 +113,11 @@ def preprocessing(settings: dict[str, Any]) -> str:
         grid, length = f"{shape} pixels", "pixel"
     mask, reference, fwhm = settings["mask"], settings["reference"], settings["smoothing_fwhm"]
     masks = {"mni": "masked with nilearn's MNI152 brain mask", "all": "left unmasked"}
-    regions = {"global": "the mask" if mask != "all" else "the image", "pons": "the pons"}
+    regions = {
+        "global": "the mask" if mask != "all" else "the image",
+        "pons": "the pons",
+        "cerebellum": "the cerebellum",
+    }
     steps = [f"{'sampled on' if settings['registered'] else 'brought to'} {grid}"]
     rule = settings.get("equalising") or {"target": 0}
     if rule["target"] and rule["sharpest"] == rule["target"]:

@@ -16,9 +16,20 @@ from ..cohort.reading import read_table
 from ..imaging.filenames import stem
 from ..imaging.geometry import Grid
 from ..imaging.levels import read_levels
+from ..imaging.regions import ATLAS_NAME, built_in_atlas
 from ..imaging.resampling import resample_nearest
 from ..imaging.scans import Scan, open_scan
+from ..imaging.space import Space
 
+# The atlases that nilearn downloads on request, with the arguments that choose a variant.
+NILEARN_ATLASES: dict[str, tuple] = {
+    "aal": (),
+    "destrieux_2009": (),
+    "harvard_oxford": ("cort-maxprob-thr25-2mm",),
+    "juelich": ("maxprob-thr25-2mm",),
+    "schaefer_2018": (100,),
+    "talairach": ("gyrus",),
+}
 MOST_PEAKS = 10
 PEAK_DISTANCE_MM = 12
 # A peak has at least this share of the map's largest absolute value.
@@ -33,12 +44,32 @@ _BACKGROUND = re.compile(
 
 
 class Atlas(NamedTuple):
-    """Label values on the cohort's grid, the name of each, and the files they came from."""
+    """Label values on the cohort's grid, the name of each, and any files that a user gave."""
 
     labels: np.ndarray
     names: dict[int, str]
-    scan: Scan
+    scan: Scan | None
     names_file: Path | None
+
+
+def choose_atlas(atlas: Any, space: Space) -> Atlas | None:
+    """Return the atlas that a user asked for; by default the built-in one, if it fits the space."""
+    name = atlas.lower() if isinstance(atlas, str) else ""
+    if name == ATLAS_NAME.lower() or (atlas is None and is_mni_volume(space)):
+        return Atlas(*built_in_atlas(space.grid), None, None)
+    if atlas is None or name == "none":
+        return None
+    if name in NILEARN_ATLASES:
+        from nilearn import datasets  # slow to import
+
+        atlas = getattr(datasets, f"fetch_atlas_{name}")(*NILEARN_ATLASES[name])
+    return load_atlas(atlas, space.grid)
+
+
+def is_mni_volume(space: Space) -> bool:
+    """Whether the scans are volumes that are known to lie in MNI space."""
+    is_registered = space.register == "always" and space.template.values is None
+    return not space.grid.is_flat and (space.is_mni or is_registered)
 
 
 def load_atlas(atlas: Any, grid: Grid) -> Atlas:

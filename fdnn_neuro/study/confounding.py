@@ -107,4 +107,5 @@ def describe(cells: pd.Series) -> str:
     if cells.isna().all():
         return "not measured"
     form, unit = (".1f", " mm") if cells.name == "resolution" else (".1%", "")
-    return f"{cells.median():{form}}{unit} ({cells.min():{form}} to {cells.max():{form}})"
+    middle, low, high = (f"{value:{form}}" for value in cells.quantile([0.5, 0, 1]))
+    return middle + unit + f" ({low} to {high})" * (low != high)

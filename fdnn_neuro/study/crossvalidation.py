@@ -1,9 +1,9 @@
 """Held-out outcomes of every model, for every view, fold and labelling."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 
@@ -15,11 +15,15 @@ from ..imaging.views import View
 from ..pipeline.assembly import IMAGE_STEPS, SCORE_STEPS, run_in_fold, sketch_for_folds
 from ..pipeline.baselines import AddedModel, Baseline
 from ..pipeline.chunks import Block, network_outcomes
+from ..pipeline.combining import Combiner
+from ..pipeline.covariates import design_matrix
 from ..pipeline.data import Features, Training, Volumes
 from ..pipeline.equalising import Equaliser
 from ..pipeline.outcome import Outcome
 from ..pipeline.step import Method
 from .folds import Fold
+
+COMBINED = "fdnn+covariates"
 
 # Each model's outcome on each fold.
 ViewOutcomes = dict[str, list[Outcome]]
@@ -40,6 +44,8 @@ class CrossValidation:
         The other classifiers, by name.
     cache : Path or None
         Where finished chunks of training are kept.
+    for_volume : collection of str
+        The baselines that run only beside the whole volume.
     """
 
     method: Method
@@ -48,6 +54,7 @@ class CrossValidation:
     folds: list[Fold]
     baselines: dict[str, Baseline] = field(default_factory=dict)
     cache: Path | None = None
+    for_volume: Collection[str] = ()
 
     def run(
         self,
@@ -96,20 +103,37 @@ class CrossValidation:
             prepared = list(in_threads(self._prepare, wave))
             blocks = [block for view_blocks, _ in prepared for block in view_blocks]
             networks = iter(network_outcomes(blocks, self.method.recipe, self.cache, advance))
-            for _, baseline_outcomes in prepared:
-                yield {"fdnn": list(islice(networks, len(self.folds)))} | baseline_outcomes
+            for features, (_, baseline_outcomes) in zip(wave, prepared, strict=True):
+                outcomes = {"fdnn": list(islice(networks, len(self.folds)))} | baseline_outcomes
+                if self.method.covariates:
+                    outcomes[COMBINED] = list(self._combine(outcomes["fdnn"], features.volumes))
+                yield outcomes
+
+    def _combine(self, outcomes: list[Outcome], volumes: Volumes) -> Iterator[Outcome]:
+        """Yield each fold's outcome of the networks together with the covariates."""
+        for outcome, training, (_, test) in zip(outcomes, self._trainings, self.folds, strict=True):
+            step = Combiner.of_held_out(outcome.held_out, volumes, training, self.method)
+            design = volumes.shared(
+                ("design", training), partial(design_matrix, step.codings, volumes.covariates)
+            )
+            yield Outcome.of_log_likelihoods(step.combine(outcome.scores, design[test])[None])
 
     def _prepare(self, features: Features) -> tuple[list[Block], ViewOutcomes]:
         """Return what the networks need of one view in each fold, and the baselines' outcomes."""
         if not any(isinstance(baseline, AddedModel) for baseline in self.baselines.values()):
             features = sketch_for_folds(features, self._trainings, self.method)
         blocks = []
-        outcomes: ViewOutcomes = {name: [] for name in self.baselines}
+        baselines = {
+            name: baseline
+            for name, baseline in self.baselines.items()
+            if features.view.name == "volume" or name not in self.for_volume
+        }
+        outcomes: ViewOutcomes = {name: [] for name in baselines}
         for training, (_, test) in zip(self._trainings, self.folds, strict=True):
             images = run_in_fold(IMAGE_STEPS, features, training, self.method)
             scores = run_in_fold(SCORE_STEPS, images, training, self.method)
             blocks.append(Block.of(scores, training, test))
-            for name, baseline in self.baselines.items():
+            for name, baseline in baselines.items():
                 outcomes[name].append(baseline.fit_and_test(images, training, test))
         return blocks, outcomes
 

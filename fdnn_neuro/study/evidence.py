@@ -19,7 +19,9 @@ from ..imaging.views import View
 from ..pipeline.data import Volumes
 from ..pipeline.gaps import fill_by_themselves
 from .atlas import Atlas, find_peaks, region_means
+from .checks import CohortCheck
 from .metrics import Answers
+from .voxelwise import difference_maps
 
 N_EIGENIMAGES = 3
 
@@ -31,7 +33,9 @@ def describe_evidence(
     rows: np.ndarray,
     groups: np.ndarray,
     atlas: Atlas | None,
-    is_synthetic: bool,
+    check: CohortCheck,
+    strata: np.ndarray,
+    seed: int,
 ) -> dict[str, Any]:
     """Return a Study's ``maps``, ``peaks`` and ``regions``. The gaps in ``volumes`` get filled.
 
@@ -41,7 +45,9 @@ def describe_evidence(
     if volumes.need_filling:
         fill_by_themselves(volumes, View("volume"), np.asarray(cohort.labels))
     maps |= _evidence_maps(volumes, answers, rows, groups)
-    description = SYNTHETIC_MARK * is_synthetic
+    if any(view.axis is None for view in answers):
+        maps |= difference_maps(cohort, volumes, strata, seed)
+    description = SYNTHETIC_MARK * check.is_synthetic
     images = {name: space.grid.to_image(values, description) for name, values in maps.items()}
     suffixes = list(_directions(next(iter(answers.values()))))
     return _evidence_tables(maps, list(answers), suffixes, space, atlas) | {"maps": images}

@@ -14,7 +14,7 @@ from ..pipeline.covariates import read_covariates
 from ..pipeline.equalising import Equaliser
 from ..pipeline.reading import open_in_space, read_alike
 from .checks import check_reading, enforce
-from .crossvalidation import CrossValidation
+from .crossvalidation import COMBINED, CrossValidation
 from .folds import N_FOLDS, as_seed, check_design, make_folds, uncorrected_share
 from .scoring import Scorer
 
@@ -65,7 +65,7 @@ def fit_model(
     labels, subjects = np.asarray(cohort.labels), np.asarray(cohort.subjects)
     classes, codes = encode_labels(labels)
     method, settings = (
-        check_settings(decoder, classes, cohort.table, cohort),
+        check_settings(decoder, labels, cohort.table, cohort),
         Preprocessing.of(decoder),
     )
     n_folds = min(N_FOLDS, *(len(set(subjects[labels == name])) for name in classes))
@@ -76,14 +76,16 @@ def fit_model(
         resolve_one_view(decoder.view, space.grid, space.mask)  # refuses a bad view early
         reading = read_alike(scans, space, settings, progress)
         enforce(check := check_reading(cohort, scans, reading, allow_confounded))
-        covariates = read_covariates(cohort.table, method.adjust)
+        covariates = read_covariates(cohort.table, method.columns)
         equaliser = Equaliser(scans, reading, settings.equalise, covariates, progress=progress)
         view = resolve_one_view(decoder.view, reading.space.grid, reading.space.mask)
         validation = CrossValidation(method, subjects, codes[None], folds)
         outcomes, volumes = validation.run(equaliser, [view], [], "Cross-validating", progress)
         train(decoder, method, scans, volumes.consume(view), labels, subjects, cohort)
     scorer = Scorer(cohort, codes[None], folds, check.scans["stratum"].to_numpy())
-    decoder.training_["accuracy"] = scorer.summary(outcomes[view]["fdnn"]) | {
+    decoder.training_["accuracy"] = scorer.summary(
+        outcomes[view][COMBINED if method.covariates else "fdnn"]
+    ) | {
         "cv": splits,
         "confounders": check.confounders,
         "is_confounded": bool(check.confounded_by),

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtri
-from sklearn.metrics import roc_auc_score
 
 METRICS = ("balanced_accuracy", "auc", "sensitivity", "specificity", "error", "brier")
-_Z = float(ndtri(0.975))
+Z = float(ndtri(0.975))
 
 
 class Answers(NamedTuple):
@@ -91,10 +90,10 @@ def summarise(answers: Answers, priors: np.ndarray | None = None) -> dict[str, f
     return {column: value for part in parts for column, value in part.items()}
 
 
-def named(name: str, values: np.ndarray) -> dict[str, float]:
+def named(name: str, values: np.ndarray, limits: tuple[float, float] = (0, 1)) -> dict[str, float]:
     """Return an estimate and the ends of its interval under their columns' names."""
     columns = name, f"{name}_low", f"{name}_high"
-    return dict(zip(columns, np.clip(values, 0, 1).tolist(), strict=True))
+    return dict(zip(columns, np.clip(values, *limits).tolist(), strict=True))
 
 
 def recall(answers: Answers, place: int) -> np.ndarray:
@@ -108,11 +107,25 @@ def pair_auc(answers: Answers, negative: int, positive: int) -> np.ndarray:
     sizes = [answers.weights[answers.truth == place].sum() for place in (positive, negative)]
     if not all(sizes):
         return np.full(3, np.nan)
-    rows = np.isin(answers.truth, (negative, positive))
-    decisions = answers.scores[rows, positive] - answers.scores[rows, negative]
-    is_positive = answers.truth[rows] == positive
-    auc = roc_auc_score(is_positive, decisions, sample_weight=answers.weights[rows])
+    weights = answers.weights * (answers.truth == positive)
+    auc = min(1, np.average(placements(answers, negative, positive), weights=weights))
     return _auc_interval(auc, *sizes)
+
+
+def placements(answers: Answers, negative: int, positive: int) -> np.ndarray:
+    """Return the share of the pair's other class against which each answer is ranked rightly."""
+    decisions = answers.scores[:, positive] - answers.scores[:, negative]
+    shares = np.zeros(len(decisions))
+    for own, rival, sign in ((positive, negative, 1), (negative, positive, -1)):
+        is_own, is_rival = answers.truth == own, answers.truth == rival
+        order = np.argsort(rivals := sign * decisions[is_rival])
+        below = np.append(0, answers.weights[is_rival][order].cumsum())
+        ends = [
+            np.searchsorted(rivals[order], sign * decisions[is_own], side)
+            for side in ("left", "right")
+        ]
+        shares[is_own] = below[ends].mean(axis=0) / below[-1]
+    return shares
 
 
 def paired_difference(answers: Answers, other: Answers) -> dict[str, float]:
@@ -129,7 +142,7 @@ def paired_difference(answers: Answers, other: Answers) -> dict[str, float]:
         difference += total / n / n_classes
         spread = gains[rows] ** 2 @ weights[rows] + 1 - total**2 / (n + 1)
         variance += spread / (n + 1) ** 2 / n_classes**2
-    low, high = np.clip(difference + _Z * np.sqrt(variance) * np.array([-1, 1]), -1, 1)
+    low, high = np.clip(difference + Z * np.sqrt(variance) * np.array([-1, 1]), -1, 1)
     return {"difference": difference, "difference_low": low, "difference_high": high}
 
 
@@ -153,8 +166,8 @@ def _wilson(events: np.ndarray, weights: np.ndarray) -> np.ndarray:
     if not weights.any():
         return np.full(3, np.nan)
     n, share = weights.sum(), np.average(events, weights=weights)
-    centre = (n * share + _Z**2 / 2) / (n + _Z**2)
-    reach = _Z * np.sqrt(n * share * (1 - share) + _Z**2 / 4) / (n + _Z**2)
+    centre = (n * share + Z**2 / 2) / (n + Z**2)
+    reach = Z * np.sqrt(n * share * (1 - share) + Z**2 / 4) / (n + Z**2)
     return np.array([share, min(share, centre - reach), max(share, centre + reach)])
 
 
@@ -173,7 +186,7 @@ def _auc_interval(auc: float, m: float, n: float) -> np.ndarray:
 
     def excess(true: float) -> float:
         pairs = 1 + ((m + n) / 2 - 1) * ((1 - true) / (2 - true) + true / (1 + true))
-        return (auc - true) ** 2 - _Z**2 * true * (1 - true) * pairs / (m * n)
+        return (auc - true) ** 2 - Z**2 * true * (1 - true) * pairs / (m * n)
 
     inside = np.clip(auc, 1e-9, 1 - 1e-9)
     low, high = (brentq(excess, end, inside) if abs(auc - end) > 1e-9 else auc for end in (0, 1))

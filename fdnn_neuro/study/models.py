@@ -15,7 +15,7 @@ from ..classifiers.indices import INDICES
 from ..pipeline.acquisition import Acquisitions
 from ..pipeline.baselines import Baseline, LinearModel, TableModel
 
-BUILT_IN = ("fdnn", "linear", "covariates", "acquisition")
+BUILT_IN = ("fdnn", "linear", "covariates", "acquisition", "meta_roi", "regions", "fdnn+covariates")
 NAMED = {
     "qda": classifiers.FunctionalQDA(),
     "bayes": classifiers.FunctionalBayes(),

@@ -18,8 +18,17 @@ _USUAL_TABLES = (
     "regions",
     "sites",
     "sexes",
+    "uptake",
 )
-TABLES = (*_USUAL_TABLES, "recalls", "pairs", "confusion", "flagged")
+TABLES = (
+    *_USUAL_TABLES,
+    "recalls",
+    "pairs",
+    "confusion",
+    "added_value",
+    "learning_curve",
+    "flagged",
+)
 _USUAL_MAPS = ("mask", "mean_negative", "mean_positive", "difference")
 ARCHIVE = "study.fdnn"
 

@@ -14,6 +14,7 @@ from ..classifiers.recipe import Recipe
 from ..cohort import Cohort
 from ..cores import in_threads
 from ..imaging.masks import keyword_of
+from ..imaging.regions import ATLAS_NAME
 from ..imaging.scans import Scan, open_scan
 from ..imaging.settings import Preprocessing
 from ..imaging.space import Space
@@ -40,7 +41,13 @@ def describe_run(
     templates = (
         [] if settings.template is None else [open_scan(settings.template, "template image")]
     )
-    files = scans + mask_files + reference_files + templates + ([atlas.scan] if atlas else [])
+    files = (
+        scans
+        + mask_files
+        + reference_files
+        + templates
+        + ([atlas.scan] if atlas and atlas.scan else [])
+    )
     checksums = in_threads(Scan.checksum, files)
     inputs = [
         {"name": _absolute(scan.name), "sha256": checksum}
@@ -60,6 +67,7 @@ def describe_run(
             "scan_selection": cohort.selection,
             "mask": "all" if mask == "mni" and not space.is_mni else mask,
             "reference": reference,
+            "atlas": atlas and (_absolute(atlas.scan.name) if atlas.scan else ATLAS_NAME),
             "smoothing_fwhm": float(space.smoothing_fwhm),
             "equalise": bool(settings.equalise),
             "equalising": space.equalising._asdict(),

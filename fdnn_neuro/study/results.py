@@ -34,12 +34,14 @@ class Study:
         and ``_high``; ``p_value``, NaN for an untested view; and a slice's true ``position_mm``.
         ``within_accuracy`` is the balanced accuracy among scans that are alike in
         ``check.confounders``, and is what the p-value tests. Without any, the two are equal.
+        There is also the ``calibration_slope``, and at a stated prevalence ``ppv`` and ``npv``.
     predictions : DataFrame
         A row for each view, model, ``split`` and held-out scan: ``subject``, ``image``, ``label``,
         ``predicted``, and the log odds (``decision``) and ``probability`` of the last class.
         With more than two classes, each has a column such as ``probability_AD``.
     comparisons : DataFrame
-        For each view and ``baseline``, FDNN's paired ``difference`` in balanced accuracy.
+        For each view and ``baseline``, FDNN's paired ``difference`` in balanced accuracy, and its
+        ``auc_difference``.
     best_slice : DataFrame
         By model, the scores of picking a slice within each training set, which the picking does
         not inflate; the slice ``most_picked``, and in what ``share`` of splits.
@@ -50,7 +52,8 @@ class Study:
     folds : list of (train, test)
         Row numbers in the cohort, for each split.
     maps : dict of Nifti1Image
-        ``mask``, ``mean_negative``, ``mean_positive``, ``difference``; ``pattern_``, ``stability_``
+        ``mask``, ``mean_negative``, ``mean_positive``, ``difference``; with the whole image,
+        ``difference_t`` and the corrected ``difference_logp``; ``pattern_``, ``stability_``
         and ``eigenimages_`` followed by ``volume``, ``z_slices`` and so on; for a phantom,
         ``planted_deficit``. With more than two classes those compare the last with the first, and
         each class has its own, as in ``mean_class2`` and ``pattern_volume_class2``. They describe
@@ -64,6 +67,12 @@ class Study:
         ``auc``, and how many ``people`` of each ``label`` were ``predicted`` as each class.
     sites, sexes : DataFrame
         FDNN's metrics in each, on the whole image, or without one on the best slice.
+    added_value : DataFrame
+        For each view, the gain of ``fdnn+covariates`` over the part that it is ``added_to``.
+    uptake : DataFrame
+        For each scan, its ``meta_roi`` and its mean in each region, without any adjustment.
+    learning_curve : DataFrame
+        If asked for: the scores after training on fewer ``people``, and what the rest add.
     flagged : DataFrame
         Of a validation: the scans to which the model gave no label.
     """
@@ -84,6 +93,9 @@ class Study:
     confusion: pd.DataFrame = field(default_factory=pd.DataFrame)
     sites: pd.DataFrame = field(default_factory=pd.DataFrame)
     sexes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    added_value: pd.DataFrame = field(default_factory=pd.DataFrame)
+    uptake: pd.DataFrame = field(default_factory=pd.DataFrame)
+    learning_curve: pd.DataFrame = field(default_factory=pd.DataFrame)
     flagged: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def generate_report(self) -> Report:

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import check_scalar
 
 from ..classifiers.base import encode_labels
@@ -15,23 +17,25 @@ from ..classifiers.recipe import make_recipe
 from ..classifiers.splits import number_people
 from ..cohort import Cohort
 from ..cores import within_n_jobs
+from ..imaging.scans import ImageLike
 from ..imaging.settings import Preprocessing
-from ..imaging.space import Space
 from ..imaging.views import View, resolve_views
 from ..pipeline.baselines import AddedModel
 from ..pipeline.chunks import training_device
-from ..pipeline.covariates import read_covariates, varying_covariates
+from ..pipeline.covariates import choose_predictors, read_covariates
 from ..pipeline.equalising import Equaliser
 from ..pipeline.memory import Allocator
 from ..pipeline.reading import open_in_space, read_alike
 from ..pipeline.step import make_method
-from .atlas import Atlas, load_atlas
 from .checks import check_reading, enforce
 from .crossvalidation import CrossValidation
 from .evidence import describe_evidence
 from .folds import as_seed, check_design, make_folds, permute_labels, uncorrected_share
+from .inference import check_prevalence
+from .learning import trace_learning
 from .models import choose_baselines, resolve_models
 from .provenance import describe_run
+from .regional import Regions
 from .results import Study
 from .scoring import Scorer
 
@@ -50,7 +54,11 @@ def run_study(
     adjust: str | Iterable[str] = (),
     adjust_on: str = "all",
     allow_confounded: bool = False,
+    covariates: str | Iterable[str] = (),
     atlas: Any = None,
+    meta_roi: ImageLike | None = None,
+    prevalence: float | None = None,
+    learning_curve: bool = False,
     classifier: FDNNClassifier | None = None,
     selection: str = "average",
     memory_budget: float | None = None,
@@ -63,9 +71,9 @@ def run_study(
 ) -> Study:
     """Cross-validate FDNN and a tuned linear model on every view of a cohort.
 
-    Each person stays on one side of every split, and everything is learned inside the fold.
-    If the table has age, sex or site, a model of those alone runs on the same folds. So does
-    a model of the acquisition, if that varies. Where acquisition or site goes with the class,
+    Each person stays on one side of every split, and everything is learned inside the fold. The
+    same folds test the table's covariates, alone and with FDNN; regional baselines, for volumes in
+    MNI space; and the acquisition, if that varies. Where acquisition or site goes with the class,
     accuracy is also given among scans that are alike in it, and labels are shuffled only there.
 
     Parameters
@@ -94,9 +102,20 @@ def run_study(
         of it, where patients are older, and makes it noisier.
     allow_confounded : bool, default=False
         Run even if acquisition or site alone tells the classes apart. The report opens with that.
-    atlas : image, (image, names) or nilearn atlas, optional
-        A label image, for a table of regions. Names are a dict by label value, or a table with
-        ``index`` and ``name``; by default a CSV or TSV file named like the image.
+    covariates : list of str, optional
+        Columns to use beside age, sex and site, such as ``["MMSE", "APOE4"]``.
+    atlas : str, image, (image, names) or nilearn atlas, optional
+        The regions; by default AAL3, for volumes in MNI space. "none" gives none. nilearn downloads
+        "aal", "destrieux_2009", "harvard_oxford", "juelich", "schaefer_2018" and "talairach". A
+        label image's names are a dict by label value, or a table with ``index`` and ``name``; by
+        default a CSV or TSV file named like the image.
+    meta_roi : path or image, optional
+        A region whose mean is the ``meta_roi`` model, in place of the usual FDG marker.
+    prevalence : float, optional
+        Add predictive values, for a population with this share of the last class.
+    learning_curve : bool, default=False
+        Also train on a quarter, half and three quarters of the people. It needs the whole image,
+        a slab, or a single slice.
     classifier : FDNNClassifier, optional
         The settings of FDNN, such as ``FDNNClassifier(n_components=10, depth=3)``.
     selection, device
@@ -128,7 +147,7 @@ def run_study(
     >>> cohort = make_pet_cohort(10, 10, voxel_size=8)
     >>> study = run_study(cohort, "z=30", classifier=FDNNClassifier(5), cv=3, progress=False)
     >>> study.scores["model"].tolist()
-    ['fdnn', 'linear', 'covariates']
+    ['fdnn', 'linear', 'covariates', 'meta_roi', 'regions', 'fdnn+covariates']
     """
     check_design(cohort)
     if unknown := preprocessing.keys() - vars(Preprocessing()):
@@ -143,36 +162,53 @@ def run_study(
     classes, codes = encode_labels(np.asarray(cohort.labels))
     recipe = make_recipe(configured.get_params())
     method = make_method(recipe, cohort.table, adjust, adjust_on, classes, cohort.classes)
+    predictors = choose_predictors(cohort.table, covariates, np.asarray(cohort.labels))
+    method = replace(method, covariates=predictors)
+    check_prevalence(prevalence)
     training_device(method.recipe.device)  # refuses a GPU that is not there
     cache = None if cache_dir is None else Path(cache_dir)
     allocator = Allocator(memory_budget, cache)
     folds, splits = make_folds(cohort, cv, seed)
     uncorrected = uncorrected_share(cohort, folds) if "site" in method.adjust else 0
     people = number_people(np.asarray(cohort.subjects))
-    covariates, added = varying_covariates(cohort.table), resolve_models(models, len(classes), seed)
+    added = resolve_models(models, len(classes), seed)
     extras = {
         n: AddedModel(model, classes, n_permutations is not None) for n, model in added.items()
     }
     scans, space = open_in_space(cohort.imgs, settings, progress)
-    # Bad views, atlases and numbers of permutations are refused before the scans are read.
-    chosen, regions = _lay_out(space, views, atlas)
+    # Bad views, regions and numbers of permutations are refused before the scans are read.
+    chosen = resolve_views(views, space.grid, space.mask)
+    regions = Regions.of(atlas, meta_roi, space, scans)
     _plan_tests(chosen, n_permutations)
+    if learning_curve:
+        _view_to_learn(chosen)
 
     reading = read_alike(scans, space, settings, progress, allocator)
     check = check_reading(cohort, scans, reading, allow_confounded)
     enforce(check)
     if reading.space is not space:
-        chosen, regions = _lay_out(reading.space, views, atlas)
+        chosen = resolve_views(views, reading.space.grid, reading.space.mask)
+        regions = Regions.of(atlas, meta_roi, reading.space, scans)
     tested, n_permutations = _plan_tests(chosen, n_permutations)
     strata = check.scans["stratum"].to_numpy()
     labellings = permute_labels(codes, people, strata, folds, n_permutations, seed)
 
-    adjusted = read_covariates(cohort.table, method.adjust)
-    equaliser = Equaliser(scans, reading, settings.equalise, adjusted, allocator, progress)
-    baselines = choose_baselines(covariates, equaliser.acquisitions.with_table(cohort.table))
-    validation = CrossValidation(method, people, labellings, folds, baselines | extras, cache)
+    table = read_covariates(cohort.table, method.columns)
+    equaliser = Equaliser(scans, reading, settings.equalise, table, allocator, progress)
+    acquisitions, regional = (
+        equaliser.acquisitions.with_table(cohort.table),
+        regions.baselines(method),
+    )
+    baselines = choose_baselines(table[list(predictors)], acquisitions) | regional | extras
+    for_volume = list(regional) if any(view.name == "volume" for view in chosen) else []
+    validation = CrossValidation(method, people, labellings, folds, baselines, cache, for_volume)
+    scorer, curve = Scorer(cohort, labellings, folds, strata, prevalence=prevalence), pd.DataFrame()
+    if learning_curve:
+        curve = trace_learning(
+            validation, equaliser, _view_to_learn(chosen), scorer, seed, progress
+        )
     outcomes, volumes = validation.run(equaliser, chosen, tested, "Training", progress)
-    scorer, space = Scorer(cohort, labellings, folds, strata), volumes.space
+    uptake = regions.tabulate(cohort, volumes)  # before the maps fill the gaps
     answers = {view: scorer.answers(by_model["fdnn"]) for view, by_model in outcomes.items()}
     design = {
         "views": [view.name for view in chosen],
@@ -182,30 +218,36 @@ def run_study(
         "tested_views": [view.name for view in tested if n_permutations],
         "variance_inflation": scorer.inflation,
         "classifier": " ".join(repr(configured).split()) if classifier is not None else None,
-        "covariates": list(covariates),
+        "covariates": list(predictors),
+        "own_meta_roi": meta_roi is not None,
+        "prevalence": prevalence and float(prevalence),
         "adjust": list(method.adjust),
         "adjust_on": adjust_on,
         "uncorrected_share": uncorrected,
         "models": {name: " ".join(repr(model).split()) for name, model in added.items()},
     }
+    judged = answers, scorer.rows, scorer.splits
+    files = [meta_roi] if isinstance(meta_roi, str | os.PathLike) else []
     return Study(
         **scorer.tables(outcomes),
-        **describe_evidence(
-            cohort, volumes, answers, scorer.rows, scorer.splits, regions, check.is_synthetic
-        ),
+        **describe_evidence(cohort, volumes, *judged, regions.atlas, check, strata, seed),
+        uptake=uptake,
+        learning_curve=curve,
         classes=tuple(cohort.classes),
         folds=folds,
         check=check,
-        run=describe_run(cohort, scans, space, settings, method.recipe, seed, design, regions),
+        run=describe_run(
+            cohort, scans, volumes.space, settings, recipe, seed, design, regions.atlas, files
+        ),
     )
 
 
-def _lay_out(
-    space: Space, views: str | Iterable[str] | None, atlas: Any
-) -> tuple[list[View], Atlas | None]:
-    """Put the views and the atlas on the cohort's grid."""
-    chosen = resolve_views(views, space.grid, space.mask)
-    return chosen, None if atlas is None else load_atlas(atlas, space.grid)
+def _view_to_learn(views: list[View]) -> View:
+    """Return the view whose learning curve is wanted: the whole image, a slab or the only slice."""
+    solids = [view for view in views if not np.isfinite(view.position)]
+    if not solids and len(views) > 1:
+        raise ValueError("A learning curve needs the volume, a slab or a single slice as a view.")
+    return min(solids or views, key=lambda view: view.name != "volume")
 
 
 def _plan_tests(views: list[View], n_permutations: int | None) -> tuple[list[View], int]:

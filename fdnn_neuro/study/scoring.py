@@ -15,8 +15,9 @@ from ..pipeline.covariates import read_covariate
 from ..pipeline.outcome import Outcome
 from ..report.wording import main_view
 from . import metrics
-from .crossvalidation import ViewOutcomes
+from .crossvalidation import COMBINED, ViewOutcomes
 from .folds import Fold
+from .inference import auc_difference, calibration_slope, predictive_values
 from .metrics import Answers
 
 # Folds share training people, so a cross-validated estimate varies more than one from as many
@@ -39,6 +40,8 @@ class Scorer:
         Scans that are alike in everything that goes with the class share a number.
     priors : ndarray, optional
         The share of each of the cohort's classes that the probabilities assume; by default equal.
+    prevalence : float, optional
+        That of the last class, at which predictive values are wanted.
     """
 
     def __init__(
@@ -48,13 +51,15 @@ class Scorer:
         folds: list[Fold],
         strata: np.ndarray,
         priors: np.ndarray | None = None,
+        prevalence: float | None = None,
     ) -> None:
         labels, subjects = np.asarray(cohort.labels), np.asarray(cohort.subjects)
         self.rows = np.concatenate([fold.test for fold in folds])
         self.splits = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
         self.inflation = VARIANCE_INFLATION if len(folds) > 1 else 1
         self.weights = person_weights(subjects[self.rows]) / self.inflation
-        self._priors = priors
+        self._priors, self._prevalence = priors, prevalence
+        self._people = pd.factorize(subjects[self.rows])[0]
         self._codes = np.searchsorted(np.unique(labels), cohort.classes)
         self._classes, self._places = np.unique(labels)[self._codes], np.argsort(self._codes)
         self._truths = self._places[labellings[:, self.rows]]
@@ -80,25 +85,36 @@ class Scorer:
         """Return every metric of one model's outcomes, with its interval."""
         answers = self.answers(outcomes)
         within = metrics.mean_recall(answers._replace(weights=self._within[0]))
-        return metrics.summarise(answers, self._priors) | metrics.named("within_accuracy", within)
+        summary = metrics.summarise(answers, self._priors) | metrics.named(
+            "within_accuracy", within
+        )
+        summary |= calibration_slope(answers, self._priors)
+        return summary | (predictive_values(answers, self._prevalence) if self._prevalence else {})
+
+    def gain(self, outcomes: list[Outcome], others: list[Outcome]) -> dict[str, float]:
+        """Return by how much one model's balanced accuracy and AUC exceed another's."""
+        pair = self.answers(outcomes), self.answers(others)
+        return metrics.paired_difference(*pair) | auc_difference(*pair, self._people)
 
     def tables(self, by_view: Mapping[View, ViewOutcomes]) -> dict[str, pd.DataFrame]:
         """Return those of a Study's tables that come from outcomes alone."""
         rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
         predictions = []
         for view, by_model in by_view.items():
-            fdnn = self.answers(by_model["fdnn"])
+            for base in ("covariates", "fdnn") if COMBINED in by_model else ():
+                gain = self.gain(by_model[COMBINED], by_model[base])
+                rows["added_value"].append({"view": view.name, "added_to": base} | gain)
             for model, outcomes in by_model.items():
                 name, answers = {"view": view.name, "model": model}, self.answers(outcomes)
                 place = {"p_value": np.nan, "position_mm": view.position}
                 rows["scores"].append(name | self.summary(outcomes) | place)
                 predictions.append(pd.DataFrame(name | self._tested | self._columns(answers)))
                 if model != "fdnn":
-                    gain = metrics.paired_difference(fdnn, answers)
+                    gain = self.gain(by_model["fdnn"], outcomes)
                     rows["comparisons"].append({"view": view.name, "baseline": model} | gain)
                 for table, details in self._by_class(answers).items():
                     rows[table] += [name | detail for detail in details]
-        names = "scores", "comparisons", "recalls", "pairs", "confusion"
+        names = "scores", "comparisons", "added_value", "recalls", "pairs", "confusion"
         tables = {name: pd.DataFrame(rows[name]) for name in names}
         tables["scores"]["p_value"] = self._p_values(by_view)
         tables["predictions"] = pd.concat(predictions, ignore_index=True)

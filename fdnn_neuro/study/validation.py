@@ -9,7 +9,6 @@ import pandas as pd
 from scipy.special import softmax
 from sklearn.utils.validation import check_is_fitted
 
-from ..classifiers.base import encode_labels
 from ..classifiers.recipe import make_recipe
 from ..cohort import Cohort
 from ..cohort.columns import label_key, tally
@@ -20,15 +19,17 @@ from ..decoder.training import fingerprint
 from ..imaging.scans import open_scans
 from ..imaging.settings import Preprocessing
 from ..pipeline import Pipeline
-from ..pipeline.covariates import places_among
+from ..pipeline.covariates import design_matrix, places_among
 from ..pipeline.data import Volumes
 from ..pipeline.outcome import Outcome
 from ..pipeline.reading import read_new_scans
-from .atlas import load_atlas
 from .checks import check_reading, refuse_problems
+from .crossvalidation import COMBINED
 from .evidence import describe_evidence
 from .folds import Fold, check_design, permute_labels
+from .inference import check_prevalence
 from .provenance import describe_run
+from .regional import Regions
 from .results import Study
 from .scoring import Scorer
 
@@ -43,6 +44,7 @@ def run_validation(
     cohort: Cohort,
     *,
     atlas: Any = None,
+    prevalence: float | None = None,
     average_frames: bool = False,
     n_jobs: int | None = -1,
     random_state: int = 0,
@@ -60,7 +62,7 @@ def run_validation(
     cohort : Cohort
         As many classes as the model has. They stand for the model's in order, healthiest first,
         unless they have the same names. A scan that the model knows from training is refused.
-    atlas, n_jobs, progress
+    atlas, prevalence, n_jobs, progress
         As in :func:`run_study`.
     average_frames : bool, default=False
         As in :class:`PETMasker`.
@@ -70,7 +72,8 @@ def run_validation(
     Returns
     -------
     Study
-        With one split, whose training side is empty, and with ``flagged``.
+        With one split, whose training side is empty, and with ``flagged``. A model with covariates
+        is ``fdnn+covariates``, beside each of its two parts.
 
     Examples
     --------
@@ -85,17 +88,19 @@ def run_validation(
     check_is_fitted(decoder)
     stand_ins, pipeline = _match_classes(decoder, cohort), decoder.pipeline_
     covariates = pipeline.read_covariates(cohort.table, len(cohort))
-    regions = None if atlas is None else load_atlas(atlas, pipeline.space.grid)
+    check_prevalence(prevalence)
     settings = replace(
         Preprocessing.of(decoder), average_frames=average_frames or decoder.average_frames
     )
     scans = open_scans(cohort.imgs, settings.average_frames, progress)
+    regions = Regions.of(atlas, None, pipeline.space, scans)
     reading = read_new_scans(scans, pipeline.space, pipeline.steps["gaps"], progress)
     _refuse_training_scans(decoder, cohort, reading.volumes)
     check = check_reading(cohort, scans, reading, allow_confounded=True, is_for_model=True)
     refuse_problems(check)
 
     volumes = Volumes(reading.volumes, pipeline.space, covariates)
+    uptake = regions.tabulate(cohort, volumes)
     ((features,),) = volumes.cut_in_waves([pipeline.view])
     priors = decoder.priors_
     judgement = judge(pipeline, features, scans, reading, priors, decoder.training_["tracers"])
@@ -113,24 +118,39 @@ def run_validation(
 
     columns = np.searchsorted(decoder.classes_, stand_ins)
     strata = check.scans["stratum"].to_numpy()[is_scored]
-    labellings, outcome = _outcome(scored, judgement, columns, strata, random_state)
-    whole = Fold(np.arange(0), np.arange(len(scored)))
-    scorer = Scorer(scored, labellings, [whole], strata, priors=priors[columns])
-    answers, tables = scorer.answers([outcome]), scorer.tables({pipeline.view: {"fdnn": [outcome]}})
-    tables["predictions"] = _with_flagged_rows(tables["predictions"], cohort, is_scored)
-    groups = pd.factorize(np.asarray(scored.subjects))[0] % _N_GROUPS
-    evidence = describe_evidence(
-        scored, volumes, {pipeline.view: answers}, scorer.rows, groups, regions, check.is_synthetic
+    codes, people = (
+        np.unique(of, return_inverse=True)[1] for of in (scored.labels, scored.subjects)
     )
-    design = _describe_design(decoder, columns, covariates)
+    labellings = permute_labels(codes, people, strata, [], N_PERMUTATIONS, random_state)
+    outcomes = {
+        name: [_outcome(scored, scores[is_scored], columns, len(labellings))]
+        for name, scores in _scores_by_model(decoder, judgement, covariates).items()
+    }
+    whole = Fold(np.arange(0), np.arange(len(scored)))
+    scorer = Scorer(scored, labellings, [whole], strata, priors[columns], prevalence)
+    answers, tables = scorer.answers(outcomes["fdnn"]), scorer.tables({pipeline.view: outcomes})
+    by_model = tables["predictions"].groupby("model", sort=False)
+    whole_tables = [
+        _with_flagged_rows(rows.reset_index(drop=True), cohort, is_scored) for _, rows in by_model
+    ]
+    tables["predictions"] = pd.concat(whole_tables, ignore_index=True)
+    groups = pd.factorize(np.asarray(scored.subjects))[0] % _N_GROUPS
+    judged = {pipeline.view: answers}, scorer.rows, groups
+    evidence = describe_evidence(
+        scored, volumes, *judged, regions.atlas, check, strata, random_state
+    )
+    design = _describe_design(decoder, columns, covariates) | {
+        "prevalence": prevalence and float(prevalence)
+    }
     recipe = make_recipe(decoder.classifier_.get_params())
     files = [] if isinstance(model, FDNNDecoder) else [model]
     run = describe_run(
-        cohort, scans, pipeline.space, settings, recipe, random_state, design, regions, files
+        cohort, scans, pipeline.space, settings, recipe, random_state, design, regions.atlas, files
     )
     return Study(
         **tables,
         **evidence,
+        uptake=uptake,
         flagged=flagged,
         classes=tuple(cohort.classes),
         folds=[Fold(np.arange(0), np.flatnonzero(is_scored))],
@@ -151,7 +171,7 @@ def _describe_design(
         "n_permutations": N_PERMUTATIONS,
         "tested_views": [view],
         "variance_inflation": 1,
-        "covariates": [],
+        "covariates": pipeline.combined,
         "adjust": pipeline.adjusted,
         "adjust_on": decoder.adjust_on,
         "uncorrected_share": _uncorrected_share(pipeline, covariates),
@@ -195,19 +215,25 @@ def _refuse_training_scans(decoder: FDNNDecoder, cohort: Cohort, volumes: np.nda
         )
 
 
-def _outcome(
-    scored: Cohort, judgement: Judgement, columns: np.ndarray, strata: np.ndarray, seed: int
-) -> tuple[np.ndarray, Outcome]:
-    """Return the true and the shuffled labellings, and the model's answers, which all share."""
-    labels, codes = encode_labels(np.asarray(scored.labels))
-    _, people = np.unique(scored.subjects, return_inverse=True)
-    labellings = permute_labels(codes, people, strata, [], N_PERMUTATIONS, seed)
-    in_sorted_order = columns[[scored.classes.index(label) for label in labels.tolist()]]
-    scores = judgement.scores[judgement.flags == ""]
+def _scores_by_model(
+    decoder: FDNNDecoder, judgement: Judgement, covariates: pd.DataFrame
+) -> dict[str, np.ndarray]:
+    """Return the model's scores; if it has covariates, also those of each part alone."""
+    step = decoder.pipeline_.steps["combination"]
+    if not step.codings:
+        return {"fdnn": judgement.scores}
+    alone = step.without_scan().combine(judgement.by_scan, design_matrix(step.codings, covariates))
+    alone += np.log(decoder.priors_)
+    return {"fdnn": judgement.by_scan, "covariates": alone, COMBINED: judgement.scores}
+
+
+def _outcome(scored: Cohort, scores: np.ndarray, columns: np.ndarray, n_labellings: int) -> Outcome:
+    """Return a model's answers, which all labellings share, in the order of the sorted labels."""
+    in_sorted_order = columns[[scored.classes.index(c) for c in np.unique(scored.labels).tolist()]]
     calls = np.argsort(in_sorted_order)[scores.argmax(axis=1)]  # ties fall as in ``assess``
     scores = scores[:, in_sorted_order]
-    calls = np.broadcast_to(calls, labellings.shape)
-    return labellings, Outcome(calls, scores, softmax(scores, axis=1))
+    calls = np.broadcast_to(calls, (n_labellings, len(calls)))
+    return Outcome(calls, scores, softmax(scores, axis=1))
 
 
 def _with_flagged_rows(

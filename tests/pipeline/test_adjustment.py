@@ -53,7 +53,8 @@ def test_each_site_is_left_out_in_turn(cohort):
 
 def test_a_table_without_covariates(cohort):
     bare = replace(cohort, table=cohort.table[["subject", "image", "label"]])
-    assert run_study(bare, "z=34", cv=3, **QUICK).scores["model"].tolist() == ["fdnn", "linear"]
+    models = run_study(bare, "z=34", cv=3, **QUICK).scores["model"].tolist()
+    assert models == ["fdnn", "linear", "meta_roi", "regions"]
     for options, message in [({"adjust": "age"}, "Cannot adjust"), ({"cv": "site"}, "two sites")]:
         with pytest.raises(ValueError, match=message):
             run_study(bare, **options)

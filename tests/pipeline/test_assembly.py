@@ -17,7 +17,7 @@ def test_the_manuals_new_step_reaches_both_a_study_and_a_saved_model(cohort, mon
     before = run_study(cohort, "z=34", **plan).predictions.query("model == 'fdnn' and split == 0")
 
     monkeypatch.setitem(assembly.SCORE_STEPS, "centring", names["Centring"])
-    last = {"networks": assembly.STEPS["networks"]}
+    last = {name: assembly.STEPS[name] for name in ("networks", "combination")}
     monkeypatch.setattr(assembly, "STEPS", assembly.IMAGE_STEPS | assembly.SCORE_STEPS | last)
     study = run_study(cohort, "z=34", **plan)
     train, test = study.folds[0]

@@ -67,7 +67,7 @@ def test_spm12s_taller_box_gives_the_same_slice(full_size):
         ({"view": "axial"}, "Unknown view"),
         ({"view": "z=*"}, "several views"),
         ({"mask": "brain"}, "mask must be 'mni', 'all' or an image"),
-        ({"reference": "cerebellum"}, "reference must be"),
+        ({"reference": "thalamus"}, "reference must be"),
         ({"smoothing_fwhm": -1}, "smoothing_fwhm"),
         ({"target_affine": np.ones((3, 3))}, "along x, y and z"),
         ({"target_shape": (4, 4)}, "target_shape"),

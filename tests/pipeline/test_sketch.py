@@ -11,9 +11,7 @@ def test_mixed_and_filled_sketches_stand_for_mixed_and_filled_images():
     images, mask = rng.normal(5, 1, (9, 30, 40, 8)).astype(np.float32), np.ones((30, 40, 8), bool)
     changing = np.zeros_like(mask)
     changing[3:9, 20:, 1:4] = rng.random((6, 20, 3)) < 0.7
-    before = images.copy()
     sketch, values = Sketch.of(images, changing, mask, recipe)
-    np.testing.assert_array_equal(images, before)
 
     images[2, changing] = values[2, : changing.sum()] = 7
     mixing = rng.normal(size=(9, 9)).astype(np.float32)

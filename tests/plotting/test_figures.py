@@ -61,7 +61,7 @@ def test_classes_that_would_invert_a_curve_are_refused(study, plot, classes):
 def test_a_wrong_map_name_or_canvas_names_the_remedy(study):
     with pytest.raises(ValueError, match=r"It has: .*volume"):
         plotting.plot_pattern(study.maps, "pattern_volume", "z=34", figure=Figure())
-    with pytest.raises(TypeError, match="whole Figure"):
+    with pytest.raises(TypeError, match="Give axes"):
         plotting.plot_pattern(study.maps, "volume", "z=34", figure=Figure().subplots())
 
 
@@ -73,3 +73,26 @@ def test_an_attribution_is_cut_through_a_region_and_not_a_spike_at_the_edge():
     maps = {name: nib.Nifti1Image(v, np.diag([3, 3, 3, 1])) for name, v in layers.items()}
     panels = plotting.plot_attribution(maps, figure=Figure()).axes[:3]
     assert [axes.get_title() for axes in panels] == [f"{axis} = 48 mm" for axis in "xyz"]
+
+
+def test_plots_make_panels_of_one_figure_and_pdfs_have_no_type_3_fonts(study, tmp_path):
+    figure = Figure((12, 6))
+    left, right = figure.subfigures(1, 2)
+    roc, maps = left.subplots(2)
+    assert plotting.plot_roc(study.predictions, study.classes, "volume", axes=roc) is figure
+    plotting.plot_pattern(study.maps, "volume", "z=34", axes=maps)
+    plotting.plot_slice_profile(study.scores, study.maps, figure=right)
+    figure.savefig(tmp_path / "panels.png")
+    assert len(roc.lines) > 2 and tuple(figure.get_size_inches()) == (12, 6)
+    plotting.plot_difference(study.maps, "z=34").savefig(tmp_path / "alone.pdf")
+    assert b"Type3" not in (content := (tmp_path / "alone.pdf").read_bytes())
+    assert b"FontFile2" in content
+
+
+def test_a_slabs_stability_is_drawn_only_within_it(study):
+    name = next(key for key in study.maps if key.startswith("stability_") and "40" in key)
+    figure = plotting.plot_pattern(
+        study.maps, name.removeprefix("stability_"), "x=20", figure=Figure()
+    )
+    drawn = np.ma.filled(figure.axes[1].images[0].get_array(), np.nan)
+    assert 4 <= np.isfinite(drawn).any(axis=1).sum() <= 6

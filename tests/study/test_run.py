@@ -156,6 +156,7 @@ def test_repeat_scans_and_cut_off_scans_are_no_signal(altered):
 
 def test_sensitivity_is_that_of_the_second_class(study, cohort):
     swapped = run_study(replace(cohort, classes=("AD", "EMCI")), "z=-32", cv=4).scores
+    swapped = swapped.query("model not in ('meta_roi', 'regions')")
     scores = study.scores.query("view == 'z=-32'")
     found = study.predictions.query("view == 'z=-32' and model == 'fdnn' and label == 'AD'")
     assert scores["sensitivity"].iloc[0] == pytest.approx(np.mean(found["predicted"] == "AD"))
@@ -164,7 +165,8 @@ def test_sensitivity_is_that_of_the_second_class(study, cohort):
 
 def test_threads_and_row_order_do_not_change_the_folds(study, cohort):
     again = run_study(cohort, ["z=-32", "z=34"], cv=4, n_jobs=1, progress=False)
-    pd.testing.assert_frame_equal(again.scores, study.scores.head(6))
+    scores = again.scores.query("model not in ('meta_roi', 'regions')").reset_index(drop=True)
+    pd.testing.assert_frame_equal(scores, study.scores.head(8))
     backwards = replace(cohort, labels=cohort.labels[::-1], subjects=cohort.subjects[::-1])
     for one, other in zip(study.folds, make_folds(backwards, 4, 0)[0], strict=True):
         assert set(cohort.subjects[one.test]) == set(backwards.subjects[other.test])
@@ -208,8 +210,8 @@ def test_permutations_move_whole_people_and_find_only_real_signal(cohort, repeat
     assert not np.ptp(shuffles.reshape(21, -1, 3), axis=2).any()
 
     scores = run_study(cohort, ["z=34", "z=70"], cv=4, n_permutations=39, progress=False).scores
-    assert scores["p_value"][:2].tolist() == [1 / 40] * 2
-    assert (scores["p_value"][3:5] > 0.05).all()
+    p_values = scores.query("model in ('fdnn', 'linear')")["p_value"].tolist()
+    assert p_values[:2] == [1 / 40] * 2 and min(p_values[2:]) > 0.05
 
 
 def test_by_default_only_the_volume_is_tested(cohort):

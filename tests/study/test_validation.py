@@ -39,7 +39,7 @@ def test_a_model_knows_the_accuracy_that_a_study_finds_and_is_an_ordinary_fit(mo
     accuracy = dict(load_model(tmp_path / "model.fdnn").accuracy_)
     assert accuracy.pop("cv") == "stratified 5-fold"
     assert not any(map(accuracy.pop, ("confounders", "is_confounded", "uncorrected_share")))
-    assert accuracy == pytest.approx(scores[list(accuracy)].to_dict()) and len(accuracy) == 21
+    assert accuracy == pytest.approx(scores[list(accuracy)].to_dict()) and len(accuracy) == 24
     plain = FDNNDecoder().fit(old)
     np.testing.assert_array_equal(plain.predict_proba(old), model.predict_proba(old))
     assert plain.accuracy_ is None

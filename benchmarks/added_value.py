@@ -35,23 +35,17 @@ def trial(gap, seed):
     options = {"cv": 5, "n_permutations": 0, "atlas": "none", "covariates": "score"}
     gain = run_study(cohort, "volume", **options, **QUIET).added_value.iloc[-1]
     model = FDNNDecoder(covariates="score", n_jobs=1).fit(cohort)
-    truth = (
-        run_validation(model, others, atlas="none", **QUIET).added_value["auc_difference"].iloc[-1]
-    )
+    validation = run_validation(model, others, atlas="none", **QUIET)
+    truth = validation.added_value["auc_difference"].iloc[-1]
     value, low, high = (gain[f"auc_difference{end}"] for end in ("", "_low", "_high"))
-    return {
-        "Gain in AUC": value,
-        "True gain": truth,
-        "Covers": low <= truth <= high,
-        "Over zero": low > 0,
-    }
+    checks = {"Interval covers": low <= truth <= high, "Interval over zero": low > 0}
+    return {"Gain in AUC": value, "True gain": truth} | checks
 
 
 if __name__ == "__main__":
-    seeds, rows = range(int(sys.argv[1]) if sys.argv[1:] else 30), []
+    seeds, rows = range(int(sys.argv[1]) if sys.argv[1:] else 20), []
     for name, gap in COVARIATES.items():
         results = run(delayed(trial)(gap, seed) for seed in seeds).astype(float)
-        rows.append(
-            {"Covariate": name} | {k: f"{v.mean():.3f} ({v.sem():.3f})" for k, v in results.items()}
-        )
+        cells = {column: f"{own.mean():.3f} ({own.sem():.3f})" for column, own in results.items()}
+        rows.append({"Covariate": name} | cells)
     show("What a covariate adds to FDNN: means over cohorts, with standard errors", rows)

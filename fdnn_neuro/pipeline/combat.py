@@ -8,6 +8,7 @@ from ..cores import in_threads
 
 _VOXELS_AT_ONCE = 4096
 _N_ITERATIONS = 8
+_FULL_EXCESS = 0.5
 
 
 class SiteModel(NamedTuple):
@@ -58,6 +59,21 @@ def fit_site_model(
     return SiteModel(centre, spread, slopes, means - centre, squares)
 
 
+def shift_share(model: SiteModel, sizes: np.ndarray) -> float:
+    """Return how much of ComBat's shifts to apply: none if sites differ only as chance has it.
+
+    ComBat keeps about half of a small site's sampling error, which blurs a small deficit. So the
+    share rises from 0 to 1 as the sites' F statistic, averaged over voxels, goes from chance to
+    one and a half times that.
+    """
+    varies, freedom = model.spread > 0, sizes.sum() - len(sizes) - len(model.slopes) + 1
+    if len(sizes) < 2 or freedom <= 2 or not varies.any():
+        return 1
+    between = sizes @ np.square(model.means[:, varies] / model.spread[varies]).mean(axis=1)
+    excess = between / (len(sizes) - 1) * (freedom - 2) / sizes.sum() - 1
+    return float(np.clip(excess / _FULL_EXCESS, 0, 1))
+
+
 def shrink(means: np.ndarray, variances: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
     """Return one site's shifts and variances, each drawn towards those of its other voxels.
 
@@ -68,8 +84,8 @@ def shrink(means: np.ndarray, variances: np.ndarray, size: float) -> tuple[np.nd
     size : float
         The site's people.
     """
-    if len(means) < 2:
-        return np.zeros_like(means), np.ones_like(variances)
+    if len(means) < 2:  # a single value has no others to be drawn towards
+        return means, np.ones_like(variances)
     usual_mean, between = means.mean(), size * means.var(ddof=1)
     # The variances have an inverse gamma prior, which is fitted by its moments.
     usual, scatter = variances.mean(), max(variances.var(ddof=1), 1e-12)

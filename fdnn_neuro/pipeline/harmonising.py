@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..cohort.people import person_weights
-from .combat import fit_site_model, shrink
+from .combat import fit_site_model, shift_share, shrink
 from .covariates import (
     Coding,
     design_matrix,
@@ -94,6 +94,7 @@ class Harmoniser(Step):
             for site in np.flatnonzero(is_large & names.notna())
         ]
         shifts, gains = np.reshape(effects, (len(effects), 2, len(spread))).swapaxes(0, 1)
+        shifts = shifts * np.float32(shift_share(model, sizes))
         sites, small = (list(names[which].dropna()) for which in (is_large, ~is_large))
         return cls(sites, small, voxels, centre, spread, shifts, gains, codings, slopes)
 

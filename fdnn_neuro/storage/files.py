@@ -70,7 +70,8 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     safe = {
         name: own.map({c: _as_text(c) for c in own.dropna().unique()}) for name, own in text.items()
     }
-    table.assign(**safe).to_csv(path, sep="\t", index=False, na_rep="n/a", float_format="%.6g")
+    table = table.assign(**safe).rename(columns=_as_text)
+    table.to_csv(path, sep="\t", index=False, na_rep="n/a", float_format="%.6g")
 
 
 def _as_text(cell: object) -> str:

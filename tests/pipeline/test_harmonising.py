@@ -65,3 +65,10 @@ def test_a_site_that_is_added_later_loses_its_shift():
     corrected = step.with_site("2", healthy, 0, np.arange(30)).transform(replace(new)).values
     before, after = (np.std(own.mean(axis=0) - step.centre) for own in (new.values, corrected))
     assert before > 1 and after == pytest.approx(0.3, abs=0.1)
+
+
+def test_sites_that_differ_only_by_chance_are_hardly_shifted():
+    values = np.random.default_rng(0).normal(size=(64, 2000)).astype(np.float32)
+    table = pd.DataFrame({"site": (np.arange(64) // 4).astype(str)})
+    step, _ = harmonise(values, table, np.arange(64) % 2)
+    assert np.abs(step.shifts).mean() < 0.02  # a mean of four is off by 0.4

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test docs dist
+.PHONY: setup demo test lint docs dist
 
 setup: .venv/installed
 
@@ -19,10 +19,12 @@ docs: setup
 dist: setup
 	$(BIN)/python -m build
 
-test: setup
+lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	$(MAKE) docs
+
+test: setup
+	$(MAKE) --jobs=2 lint docs
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile

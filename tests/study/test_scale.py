@@ -102,12 +102,13 @@ def test_a_dask_cluster_gives_the_local_result_even_if_a_worker_dies(
         distributed.LocalCluster(
             n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
         ) as cluster,
-        distributed.Client(cluster),
+        distributed.Client(cluster) as client,
     ):
         with monkeypatch.context() as patch, joblib.parallel_config(backend="dask"):
             patch.setattr(chunks, "fit_chunk", die_once)
             assert_same(run_study(cohort, **PLAN), local)
         assert (tmp_path / "died").exists()
+        client.wait_for_workers(2)  # with only one, joblib would work in this process
 
         def as_if_on_a_gpu(blocks, recipe):
             assert os.getpid() != parent and recipe.device == "cuda:1"

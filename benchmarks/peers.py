@@ -71,8 +71,9 @@ def train_stack_with_autograd(shape, jobs):
     ]
     matrices, shifts = parts[: shape.depth + 1], parts[shape.depth + 1 :]
     adam = torch.optim.Adam(parts, betas=training.BETAS, fused=True)
-    for step in range(1, training.N_STEPS + 1):
-        adam.param_groups[0]["lr"] = training.learning_rate(step, training.N_STEPS)
+    n_steps = training.usual_steps(n_rows)
+    for step in range(1, n_steps + 1):
+        adam.param_groups[0]["lr"] = training.learning_rate(step, n_steps, shape.depth)
         adam.zero_grad()
         hidden = inputs
         for matrix, shift in zip(matrices, shifts, strict=False):

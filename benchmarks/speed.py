@@ -35,7 +35,7 @@ from fdnn_neuro.classifiers import DissimilarityClassifier
 from fdnn_neuro.datasets import make_pet_cohort
 from fdnn_neuro.imaging.views import PAPER_VIEWS
 from fdnn_neuro.network import Architecture, TrainingJob, train_networks
-from fdnn_neuro.network.training import N_STEPS
+from fdnn_neuro.network.training import usual_steps
 
 
 def row(work, peer, ours, theirs, agreement):
@@ -118,7 +118,7 @@ def training(_, count=1000, n_rows=80, n_jobs=20):
 
     # Each weight is used forwards and in its own gradient; all but the first layer's, once more.
     sizes = shape.sizes[: shape.depth + 1]
-    achieved = 2 * (3 * sum(sizes) - sizes[0]) * n_rows * N_STEPS * count / ours / 1e9
+    achieved = 2 * (3 * sum(sizes) - sizes[0]) * n_rows * usual_steps(n_rows) * count / ours / 1e9
     left, right, out = torch.randn(128, 32, 32), torch.randn(128, 32, 80), torch.empty(128, 32, 80)
     seconds, _ = timed(lambda: [torch.bmm(left, right, out=out) for _ in range(2000)], 3)
     peak = 2000 * 2 * 128 * 32 * 32 * 80 / seconds / 1e9

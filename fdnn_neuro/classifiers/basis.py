@@ -4,7 +4,15 @@ from math import prod
 
 import numpy as np
 
-from ..decomposition import Cores, TensorFPCA, cores_of, fourier_scores, principal_axes
+from ..decomposition import (
+    Cores,
+    TensorFPCA,
+    cores_of,
+    fourier_scores,
+    peak_signs,
+    principal_axes,
+    scores_from_gram,
+)
 from .focus import local_means
 from .recipe import Recipe
 
@@ -29,14 +37,32 @@ def fit_basis(
 
     Those of ``rows`` are shrunk to the size that they would have had as new functions.
     """
-    rank = min(len(rows) - 1, cores.values.shape[1])
-    basis = principal_axes(cores.values[rows], min(recipe.n_components, rank), "auto", recipe.seed)
+    basis = principal_axes(cores.values[rows], _count(cores, rows, recipe), "auto", recipe.seed)
     scores = np.empty((len(cores.values), len(basis.axes)))
     others = np.delete(np.arange(len(scores)), rows)
-    scores[rows] = basis.scores * _shrinkage(basis.scores, basis.total_variance, rank)
+    scores[rows] = basis.scores
     if len(others):
         scores[others] = basis.project(cores.values[others])
-    return cores.fpca(basis, mean), scores / np.sqrt(prod(cores.grid))
+    scores, signs = _finish(scores, basis.total_variance, cores, rows)
+    return cores.fpca(basis._replace(axes=basis.axes * signs[:, None]), mean), scores
+
+
+def score_fold(cores: Cores, gram: np.ndarray, rows: np.ndarray, recipe: Recipe) -> np.ndarray:
+    """Return the scores that ``fit_basis`` would, from the inner products of all the cores."""
+    return _finish(*scores_from_gram(gram, rows, _count(cores, rows, recipe)), cores, rows)[0]
+
+
+def _count(cores: Cores, rows: np.ndarray, recipe: Recipe) -> int:
+    return min(recipe.n_components, len(rows) - 1, cores.values.shape[1])
+
+
+def _finish(
+    scores: np.ndarray, total_variance: float, cores: Cores, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return scores in L² units, shrunk for ``rows``, and the signs that they were given."""
+    signs, rank = peak_signs(scores[rows].T), min(len(rows) - 1, cores.values.shape[1])
+    scores[rows] *= _shrinkage(scores[rows], total_variance, rank)
+    return scores * signs / np.sqrt(prod(cores.grid)), signs
 
 
 def score_images(

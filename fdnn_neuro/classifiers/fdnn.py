@@ -23,9 +23,9 @@ class FDNNClassifier(LikelihoodClassifier):
 
     FPCA in a tensor product of splines is fitted without labels, and again with a focus on where
     the classes differ. Networks with bounded weights minimise the hinge loss on either's scores.
-    Each trains on equal numbers from two classes,
-    so their sizes do not tilt it. Their held-out outputs calibrate the result, so that
-    ``decision_function`` gives log odds. More than two classes are compared in pairs.
+    Each trains on equal numbers from two classes, so their sizes do not tilt it. Their held-out
+    outputs calibrate the result, so that ``decision_function`` gives log odds. More than two
+    classes are compared in pairs.
 
     ``n_components``, ``depth``, ``width`` and ``bound`` each take one value or several. Every
     combination is a candidate.
@@ -50,7 +50,7 @@ class FDNNClassifier(LikelihoodClassifier):
     weight_decay : float, default=0.02
         For a network that sees 64 people. It falls as the root of their number.
     n_steps : int, optional
-        Full-batch Adam steps. By default 30; for "holdout" 100.
+        Full-batch Adam steps. By default 20 to 32, rising with the training set; for "holdout" 100.
     basis : {"fpca", "fourier"}, default="fpca"
         "fourier" is the fixed tensor Fourier basis of the authors' own code.
     smoothing : "auto" or float, default="auto"

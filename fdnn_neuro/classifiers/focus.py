@@ -42,14 +42,19 @@ class Places:
         self.values = values
 
     def __getitem__(self, rows: np.ndarray) -> "Places":
-        return self if rows.all() else Places(self.values[rows])
+        return Places(self.values[rows])
+
+    @cached_property
+    def unit(self) -> float:
+        """The largest difference of any value from the first row's."""
+        return float(np.abs(self.values - self.values[0]).max()) or 1
 
     @cached_property
     def powers(self) -> np.ndarray:
-        """The values less the first row, and the squares of those, in units of the largest."""
+        """The values less the first row, and the squares of those, divided by ``unit``."""
         powers = np.empty((2, *self.values.shape), np.float32)
         np.subtract(self.values, self.values[0], out=powers[0])
-        powers[0] /= max(powers[0].max(), -powers[0].min()) or 1
+        powers[0] /= self.unit
         np.square(powers[0], out=powers[1])
         return powers
 
@@ -93,22 +98,22 @@ class Focus(NamedTuple):
         places = np.sort(np.argpartition(evidence, -count)[:, -count:])
         evidence, variances = (np.take_along_axis(a, places, 1) for a in (evidence, variances))
         evidence /= evidence.max(axis=1, keepdims=True) + 1e-30
-        weights = evidence ** np.array(emphases)[:, None, None] / np.sqrt(variances)
+        weights = evidence ** np.array(emphases, np.float32)[:, None, None] / np.sqrt(variances)
 
-        values = local.values[:, places].swapaxes(0, 1).astype(float)
+        values = np.array([local.powers[0].take(own, axis=1) for own in places])
         centres = shares[:, None] @ values
         values -= centres
         values *= np.sqrt(shares)[..., None]
         spreads, axes = _leading_axes(values, weights, min(n_scores, count, len(codes)))
         spreads = np.maximum(spreads, _NULL_SPREAD * spreads[..., :1])
         spreads[spreads == 0] = 1
-        return cls(
-            places, centres[:, 0], weights[..., None] * axes / spreads[..., None, :]
-        ), spreads
+        axes *= weights[..., None] / (local.unit * spreads[..., None, :])
+        centres = local.values[0, places] + local.unit * centres[:, 0].astype(float)
+        return cls(places, centres, axes), spreads
 
     def __call__(self, local: np.ndarray) -> np.ndarray:
         """Return the scores of each row of local means: by emphasis, then fold, then score."""
-        scores = (local[:, self.places] - self.centres).swapaxes(0, 1) @ self.axes
+        scores = (local.take(self.places, axis=1) - self.centres).swapaxes(0, 1) @ self.axes
         return np.moveaxis(scores, 2, 0).reshape(len(local), -1)
 
     def spread_out(self, slopes: np.ndarray, n_places: int) -> np.ndarray:
@@ -124,11 +129,11 @@ def _leading_axes(
 
     Subspace iteration does many such small problems at once, far sooner than a full SVD of each.
     """
-    columns = weights[..., None]
+    columns, squared = weights[..., None], np.square(weights[..., None])
     scores = _start(values.shape[1], count + _N_SPARE_AXES)
     for _ in range(_N_ITERATIONS):
-        scores = np.linalg.qr(values @ (columns**2 * (values.swapaxes(1, 2) @ scores))).Q
-    axes = columns * (values.swapaxes(1, 2) @ scores)
+        scores = np.linalg.qr(values @ (squared * (values.swapaxes(1, 2) @ scores))).Q
+    axes = np.multiply(columns, values.swapaxes(1, 2) @ scores, dtype=float)
     squares, turns = np.linalg.eigh(axes.swapaxes(2, 3) @ axes)
     sizes = np.sqrt(squares[..., : -count - 1 : -1].clip(0))
     axes = axes @ turns[..., : -count - 1 : -1] / np.where(sizes > 0, sizes, 1)[..., None, :]
@@ -137,4 +142,4 @@ def _leading_axes(
 
 @lru_cache(maxsize=64)
 def _start(n_rows: int, count: int) -> np.ndarray:
-    return np.random.default_rng(0).standard_normal((n_rows, count))
+    return np.random.default_rng(0).standard_normal((n_rows, count)).astype(np.float32)

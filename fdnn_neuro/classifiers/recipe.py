@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state, check_scalar
 from ..network import Architecture, check_device
 
 _DEFAULTS: dict[str, dict[str, Any]] = {
-    "average": {"depth": 2, "width": 16, "bound": 1.0, "n_steps": 30},
+    "average": {"depth": 2, "width": 16, "bound": 1.0},
     "holdout": {"depth": (1, 2, 3), "width": (16, 32), "bound": (0.5, 2.0), "n_steps": 100},
 }
 # One hidden layer under this much more weight decay is nearly a linear classifier.
@@ -47,7 +47,7 @@ class Recipe:
     smoothing: float | None  # None leaves it to the data
     selection: str
     families: tuple[Family, ...]
-    n_steps: int
+    n_steps: int | None  # None leaves it to the size of the training set
     device: str
     seed: int
 
@@ -97,12 +97,13 @@ def make_recipe(parameters: Mapping[str, Any]) -> Recipe:
         count, halves = min(counts[0], _MOST_FOCUSED_SCORES), (0.5,) * len(EMPHASES)
         shapes = product(depths, *sizes)
         families += [Family(d, count, p, bound, decay, halves, True) for d, p, bound in shapes]
+    steps = settings.get("n_steps")
     return Recipe(
         basis=parameters["basis"],
         smoothing=None if parameters["smoothing"] == "auto" else float(parameters["smoothing"]),
         selection=selection,
         families=tuple(families),
-        n_steps=check_scalar(settings["n_steps"], "n_steps", Integral, min_val=1),
+        n_steps=None if steps is None else check_scalar(steps, "n_steps", Integral, min_val=1),
         device=check_device(parameters["device"]),
         seed=check_random_state(parameters["random_state"]).randint(2**31 - 1),
     )

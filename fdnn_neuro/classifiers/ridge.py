@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from ..decomposition import recentre
 from .calibration import class_pairs, couple_pairs, fit_slope, held_out_loss
 from .splits import class_weights, number_people
 
@@ -67,14 +68,9 @@ def ridge_decisions(
         The same for each training row, with its person left out.
     """
     signs = 2.0 * codes - 1
-    within = gram[np.ix_(train, train)]
-    means = within.mean(axis=0)
-
-    def centre(block: np.ndarray) -> np.ndarray:
-        return block - block.mean(axis=1, keepdims=True) - means + means.mean()
-
-    values, vectors = np.linalg.eigh(centre(within))
-    if values[-1] <= 1e-12 * within.diagonal().max():  # the training images are all alike
+    products = recentre(gram, train)
+    values, vectors = np.linalg.eigh(products[train])
+    if values[-1] <= 1e-12 * gram.diagonal()[train].max():  # the training images are all alike
         return np.zeros((len(signs), len(test))), np.zeros_like(signs)
     vectors -= vectors.mean(axis=0)  # leaves the intercept out of the penalty
     shrinkage = 1 / (values + values.mean() * PENALTIES[:, None])
@@ -83,14 +79,17 @@ def ridge_decisions(
     residuals, intercepts = np.empty_like(duals), np.empty_like(duals[0])
     for rows in _people_by_size(people):
         own = vectors[rows]
-        blocks = (own * shrinkage[:, None, None]) @ own.swapaxes(1, 2)
-        residuals[:, rows] = np.linalg.inv(blocks) @ duals[:, rows]
+        if rows.shape[1] == 1:  # LAPACK is slow to invert single numbers
+            residuals[:, rows] = duals[:, rows] / (shrinkage @ own[:, 0].T ** 2)[..., None, None]
+        else:
+            blocks = (own * shrinkage[:, None, None]) @ own.swapaxes(1, 2)
+            residuals[:, rows] = np.linalg.inv(blocks) @ duals[:, rows]
         rest = signs.sum(axis=1) - signs.T[rows].sum(axis=1, keepdims=True)
         intercepts[rows] = rest / (len(train) - rows.shape[1])
     best = ((residuals**2).sum(axis=1).argmin(axis=0), slice(None), np.arange(len(signs)))
     left_out = signs - residuals[best] - intercepts.T
     threshold = np.mean([left_out.mean(axis=1, where=signs == sign) for sign in (-1, 1)], axis=0)
-    decisions = (centre(gram[np.ix_(test, train)]) @ duals[best].T - threshold).T
+    decisions = (products[test] @ duals[best].T - threshold).T
     left_out -= threshold[:, None]
 
     n_people, everyone = len(np.unique(people)), np.ones(len(train), bool)
@@ -105,9 +104,5 @@ def ridge_decisions(
 
 def _people_by_size(people: np.ndarray) -> list[np.ndarray]:
     """Return a (people, scans) array of row numbers for each number of scans per person."""
-    rows, by_size = defaultdict(list), defaultdict(list)
-    for row, person in enumerate(people.tolist()):
-        rows[person].append(row)
-    for own in rows.values():
-        by_size[len(own)].append(own)
-    return [np.array(alike) for alike in by_size.values()]
+    order, sizes = np.argsort(people, kind="stable"), np.bincount(people)[np.sort(people)]
+    return [order[sizes == size].reshape(-1, size) for size in np.unique(sizes)]

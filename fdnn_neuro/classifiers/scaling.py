@@ -41,7 +41,7 @@ def tame(whitened: np.ndarray) -> np.ndarray:
 
 
 def _quantile(values: np.ndarray, share: float) -> np.ndarray:
-    """Return ``np.quantile`` of each column. At this size, sorting is several times quicker."""
+    """Return ``np.quantile`` of each column, by sorting, which is quicker for short ones."""
     ordered, (below, beyond) = np.sort(values, axis=0), divmod(share * (len(values) - 1), 1)
     return (1 - beyond) * ordered[int(below)] + beyond * ordered[int(below) + (beyond > 0)]
 

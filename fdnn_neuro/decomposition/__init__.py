@@ -3,7 +3,7 @@
 from .estimators import FPCA, TensorFPCA
 from .fourier import fourier_scores
 from .steps import Cores, cores_of, fpca_state, restore_fpca
-from .svd import centred_gram, principal_axes
+from .svd import centred_gram, peak_signs, principal_axes, recentre, scores_from_gram
 from .tensor import multiply_axes
 
 __all__ = [
@@ -15,6 +15,9 @@ __all__ = [
     "fourier_scores",
     "fpca_state",
     "multiply_axes",
+    "peak_signs",
     "principal_axes",
+    "recentre",
     "restore_fpca",
+    "scores_from_gram",
 ]

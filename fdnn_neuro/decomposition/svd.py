@@ -31,21 +31,44 @@ class PrincipalAxes(NamedTuple):
 
 
 def centred_gram(
-    rows: np.ndarray, mean: np.ndarray, others: np.ndarray | None = None
+    rows: np.ndarray, origin: np.ndarray, others: np.ndarray | None = None
 ) -> np.ndarray:
-    """Return double-precision inner products about ``mean``, among ``rows`` or with ``others``."""
+    """Return inner products about ``origin``, among ``rows`` or with ``others``.
+
+    They are multiplied in the precision of ``origin``, and added up in double precision.
+    """
 
     def products(columns: slice, block: np.ndarray) -> np.ndarray:
-        return block @ (block if others is None else others[:, columns] - mean[columns]).T
+        second = block if others is None else others[:, columns] - origin[columns]
+        return np.asarray(block @ second.T, float)
 
-    return reduce(iadd, _map_blocks(products, rows, mean))
+    return reduce(iadd, _map_blocks(products, rows, origin))
+
+
+def recentre(gram: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return every observation's inner products with ``rows``, about the mean of those."""
+    products = gram[:, rows]
+    products -= products[rows].mean(axis=0)
+    return products - products.mean(axis=1, keepdims=True)
+
+
+def scores_from_gram(gram: np.ndarray, rows: np.ndarray, count: int) -> tuple[np.ndarray, float]:
+    """Return every observation's coordinates on the principal axes of ``rows``, and their variance.
+
+    Folds that share ``gram`` need not touch the observations again. The signs are arbitrary.
+    """
+    products = recentre(gram, rows)
+    squares, left = leading_eigenpairs(products[rows], count)
+    is_real = squares > _NULL_VARIANCE * max(squares[0], gram.diagonal().max())
+    scores = products @ left.T / np.sqrt(np.where(is_real, squares, np.inf))
+    return scores, float(np.trace(products[rows])) / (len(rows) - 1)
 
 
 def leading_eigenpairs(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Return a symmetric matrix's largest eigenvalues, and their eigenvectors in rows."""
     values, vectors = np.linalg.eigh(matrix)
     vectors = vectors.T[::-1][:count]
-    return values[::-1][:count].clip(0), vectors * _signs(vectors)[:, None]
+    return values[::-1][:count].clip(0), vectors * peak_signs(vectors)[:, None]
 
 
 def principal_axes(rows: np.ndarray, count: int, solver: str, seed: int) -> PrincipalAxes:
@@ -76,12 +99,12 @@ def principal_axes(rows: np.ndarray, count: int, solver: str, seed: int) -> Prin
 
     # Centring identical rows leaves rounding error too, so the mean's size also sets a floor.
     floor = _NULL_VARIANCE * max(squares[0], _NULL_VARIANCE * n_rows * (mean @ mean))
-    flips = _signs(axes) * (squares > floor)
+    flips = peak_signs(axes) * (squares > floor)
     axes *= flips[:, None]
     return PrincipalAxes(mean, axes, scores * flips, float(total) / (n_rows - 1))
 
 
-def _signs(vectors: np.ndarray) -> np.ndarray:
+def peak_signs(vectors: np.ndarray) -> np.ndarray:
     """Return the signs that make the largest entry of each row positive."""
     # The slack settles antisymmetric rows, whose extremes tie, alike for every solver.
     peaks = np.abs(vectors) >= 0.999 * np.abs(vectors).max(axis=1, keepdims=True)
@@ -93,13 +116,13 @@ def _map_blocks(
 ) -> Iterator[np.ndarray]:
     """Yield ``function(columns, block)`` for blocks of ``rows - mean`` that fit the cache.
 
-    The blocks are in double precision.
+    The blocks have the precision of ``mean``.
     """
     step = max(2048, _BLOCK_ELEMENTS // len(rows))
 
     def apply(start: int) -> np.ndarray:
         columns = slice(start, start + step)
-        block = rows[:, columns].astype(float)
+        block = rows[:, columns].astype(mean.dtype)
         block -= mean[columns]
         return function(columns, block)
 

@@ -4,7 +4,7 @@ Curves have no such stage. Their one axis would need the covariance of every pai
 points, so they get no factors and are their own cores.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import prod
 
 import numpy as np
@@ -13,7 +13,7 @@ from ..cores import in_threads
 from .svd import leading_eigenpairs
 
 DEFAULT_RANK = 20
-_ELEMENTS_AT_ONCE = 2**20
+_ELEMENTS_AT_ONCE, _ELEMENTS_IN_CACHE = 2**20, 2**17
 
 
 def resolve_ranks(ranks: int | Sequence[int] | None, grid: tuple[int, ...]) -> tuple[int, ...]:
@@ -31,25 +31,32 @@ def resolve_ranks(ranks: int | Sequence[int] | None, grid: tuple[int, ...]) -> t
 def axis_moments(images: np.ndarray) -> list[np.ndarray]:
     """Return each axis's second moments, summed over the images and their other axes."""
     rows = images.reshape(-1, images.shape[-1])
-    stacks = [images.reshape(*images.shape[:2], -1)]
-    stacks += [images.reshape(-1, *images.shape[2:])] * (images.ndim == 4)
-    leading = [(stack @ stack.swapaxes(1, 2)).sum(axis=0, dtype=float) for stack in stacks]
-    return [*leading, (rows.T @ rows).astype(float)]
+    leading = (
+        np.moveaxis(images, axis, 0).reshape(images.shape[axis], -1)
+        for axis in range(1, images.ndim - 1)
+    )
+    return [(lines @ lines.T).astype(float) for lines in (*leading, rows.T)]
 
 
-def _in_groups(images: np.ndarray) -> list[np.ndarray]:
+def _in_groups(images: np.ndarray, n_elements: int = _ELEMENTS_AT_ONCE) -> list[np.ndarray]:
     """Split images into groups that are each worth handing to a thread."""
-    step = max(1, _ELEMENTS_AT_ONCE // images[0].size)
+    step = max(1, n_elements // images[0].size)
     return [images[start : start + step] for start in range(0, len(images), step)]
 
 
 def axis_scatters(images: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
     """Return the mean of ``images``, and each axis's scatter about it."""
-    groups = _in_groups(images)
-    mean = sum(in_threads(lambda group: group.sum(axis=0, dtype=float), groups)) / len(images)
-    centre = np.asarray(mean, images.dtype)
-    moments = in_threads(lambda group: axis_moments(group - centre), groups)
-    return np.asarray(mean), [np.sum(parts, axis=0) for parts in zip(*moments, strict=True)]
+    parts = np.array_split(images, min(images.shape[1], 1 + images.size // 2**22), axis=1)
+    mean = np.concatenate(list(in_threads(lambda part: part.mean(axis=0, dtype=float), parts)))
+    centre = mean.astype(images.dtype)
+
+    def add_up(moments: Iterable[list[np.ndarray]]) -> list[np.ndarray]:
+        return [np.sum(parts, axis=0) for parts in zip(*moments, strict=True)]
+
+    def measure(group: np.ndarray) -> list[np.ndarray]:
+        return add_up(axis_moments(few - centre) for few in _in_groups(group, _ELEMENTS_IN_CACHE))
+
+    return mean, add_up(in_threads(measure, _in_groups(images)))
 
 
 def axis_factors(scatters: list[np.ndarray], ranks: tuple[int, ...]) -> list[np.ndarray]:

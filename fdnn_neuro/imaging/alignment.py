@@ -31,7 +31,7 @@ def align(scan: Scan, space: Space) -> tuple[np.ndarray, Alignment]:
         values = warp(frames, fit.transform, space.grid)
         alignment = Alignment(True, fit.match, fit.fault)
     else:
-        values = resample(observed.values, scan.grid, space.grid)
+        values = np.ascontiguousarray(resample(observed.values, scan.grid, space.grid))
     return values, alignment._replace(picture=space.cuts.picture(values) if space.cuts else None)
 
 

@@ -36,9 +36,9 @@ class Cuts:
 
     def picture(self, values: np.ndarray) -> np.ndarray:
         """Return grey levels from 1 to 255, with 0 where ``values`` on the grid are missing."""
-        shown = self._look_up(values, self.grid)
+        shown = _look_up(values, *self._own_voxels)
         sizes = np.abs(shown[np.isfinite(shown) & (shown != 0)])
-        top = np.quantile(sizes, 0.99) if sizes.size else 1
+        top = np.sort(sizes)[int(0.99 * len(sizes))] if sizes.size else 1
         return np.nan_to_num(1 + 254 * (shown / top).clip(0, 1)).astype(np.uint8)
 
     def outline(self) -> np.ndarray:
@@ -49,7 +49,7 @@ class Cuts:
             layers = [(self.mask.astype(np.float32), self.grid)]
         lines = np.zeros(np.multiply(self._positions.shape[1:], _ZOOM), np.uint8)
         for number, (values, grid) in enumerate(layers, start=1):
-            plane = self._look_up(values, grid)
+            plane = _look_up(values, *self._nearest_voxels(grid))
             inside = ndimage.zoom(plane, _ZOOM, order=1, mode="nearest", grid_mode=True) > 0.5
             lines[inside & ~ndimage.binary_erosion(inside, np.ones((3, 3)), border_value=1)] = (
                 number
@@ -79,13 +79,26 @@ class Cuts:
             panels.append(panel)
         return np.concatenate(panels, axis=2)
 
-    def _look_up(self, values: np.ndarray, grid: Grid) -> np.ndarray:
-        """Return each pixel's nearest voxel, or zero if it has none."""
-        indices = np.round((self._positions.T - grid.affine[:3, 3]) / grid.spacing)
+    @cached_property
+    def _own_voxels(self) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
+        return self._nearest_voxels(self.grid)
+
+    def _nearest_voxels(self, grid: Grid) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
+        """Return which pixels lie on a grid, and the indices of their nearest voxels."""
+        indices = np.round(
+            (np.moveaxis(self._positions, 0, -1) - grid.affine[:3, 3]) / grid.spacing
+        )
         is_inside = np.all((indices >= 0) & (indices < grid.shape), axis=-1)
-        shown = np.zeros(is_inside.shape, np.float32)
-        shown[is_inside] = values[tuple(indices[is_inside].astype(int).T)]
-        return shown.T
+        return is_inside, tuple(indices[is_inside].T.astype(int, order="C"))
+
+
+def _look_up(
+    values: np.ndarray, is_inside: np.ndarray, indices: tuple[np.ndarray, ...]
+) -> np.ndarray:
+    """Return each pixel's nearest voxel, or zero if it has none."""
+    shown = np.zeros(is_inside.shape, np.float32)
+    shown[is_inside] = values[indices]
+    return shown
 
 
 def draw(picture: np.ndarray, outline: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 
 import nibabel as nib
@@ -57,13 +58,18 @@ class Grid:
         )
         return np.array([corners.min(axis=0), corners.max(axis=0)])
 
+    @property
+    def orientation(self) -> np.ndarray:
+        """The world axis and the direction that lie nearest to each axis, as nibabel gives them."""
+        return _orientation(np.asarray(self.affine, float).tobytes())
+
     def positions(self, axis: int) -> np.ndarray:
         """Return the coordinate of each slice along an axis of an aligned grid."""
         return self.affine[axis, 3] + self.affine[axis, axis] * np.arange(self.shape[axis])
 
     def to_ras(self) -> "Grid":
         """Return the same voxels with their axes ordered right, anterior, superior."""
-        turn = orientations.io_orientation(self.affine)
+        turn = self.orientation
         shape = tuple(self.shape[axis] for axis in np.argsort(turn[:, 0]))
         return Grid(shape, self.affine @ orientations.inv_ornt_aff(turn, self.shape), self.in_mm)
 
@@ -75,6 +81,11 @@ class Grid:
         if self.in_mm:
             image.header.set_xyzt_units("mm")
         return image
+
+
+@lru_cache(maxsize=256)  # most cohorts have one affine, and ask about it many times for each scan
+def _orientation(affine: bytes) -> np.ndarray:
+    return orientations.io_orientation(np.frombuffer(affine).reshape(4, 4))
 
 
 def is_diagonal(affine: np.ndarray, shape: Sequence[int]) -> bool:

@@ -11,6 +11,8 @@ from .mni import HEAD_GRID, distance_from_brain
 
 # Scans normalised by other programs lie up to 4 mm from our template, on average over the brain.
 MOST_MILLIMETRES = 5.5
+# One step of the fit goes more than this share of the way, so a short one needs no others.
+_FIRST_STEP = 0.7
 # An image that covers less of the brain than this is too thin for an affine fit.
 _THIN = 0.3
 # It is judged by its plain correlation with the best mix of the maps. That must be high, and nearly
@@ -24,7 +26,9 @@ _SHARE_NEAR_BRAIN, _NEAR = 0.8, 10
 def lies_in_place(target: Target, scan: Volume) -> tuple[bool, float]:
     """Return whether a scan shows the target's anatomy in the target's place, and its match."""
     coarse = _coarse(scan)
-    pose = refine_pose(target, coarse, np.eye(4), n_steps=3)
+    pose = refine_pose(target, coarse, np.eye(4), n_steps=1)
+    if pose.match < LEAST_MATCH or pose.distance(np.eye(4)) > _FIRST_STEP * MOST_MILLIMETRES:
+        pose = refine_pose(target, coarse, pose.matrix, n_steps=2)
     if pose.coverage < _THIN:
         here, *nearby = _correlations(target, coarse)
         return bool(here >= max(_LEAST_CORRELATION, max(nearby) - _NEARLY)), np.nan

@@ -50,7 +50,8 @@ def preprocess(
 
 def reference_mean(region: np.ndarray) -> float:
     """Return the mean of the observed values, or NaN unless it is clearly positive."""
-    observed = region[~np.isnan(region)]
-    total = observed.sum(dtype=float)
-    is_clear = total > _CLEARLY_POSITIVE * np.abs(observed).sum(dtype=float)
+    missing = np.isnan(region)
+    observed = region[~missing] if missing.any() else region
+    total, negative = observed.sum(dtype=float), observed[observed < 0].sum(dtype=float)
+    is_clear = total > _CLEARLY_POSITIVE * (total - 2 * negative)
     return float(total / len(observed)) if is_clear else np.nan

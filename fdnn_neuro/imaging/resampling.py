@@ -47,7 +47,7 @@ def smooth(values: np.ndarray, fwhm: float | np.ndarray, spacing: np.ndarray) ->
 
 def _orient(values: np.ndarray, source: Grid, target: Grid) -> tuple[np.ndarray, np.ndarray]:
     """Return ``values`` in RAS order, and the map from target indices to theirs."""
-    values = orientations.apply_orientation(values, orientations.io_orientation(source.affine))
+    values = orientations.apply_orientation(values, source.orientation)
     return values, np.linalg.solve(source.to_ras().affine, target.affine)
 
 

@@ -19,6 +19,8 @@ _OWN_RISE = 0.4
 _SLAB = (0.2, 0.8)
 _TAPER_MM = 16
 _FINE_VOXEL_MM = 5
+# So many samples give the noise to about 1%.
+_MOST_STENCILS = 12_000
 
 
 class Sharpness(NamedTuple):
@@ -77,14 +79,23 @@ class Gauge:
         self._grid, self._region = grid, mask[self._slab]
         self._axes = [axis for axis, length in enumerate(self._region.shape) if length > 1]
         self._window = self._taper(self._region)
-        self._shape = [fft.next_fast_len(length, True) for length in self._region.shape]
-        steps = zip(self._shape, grid.spacing, strict=True)
-        waves = np.ix_(*(2 * np.pi * fft.fftfreq(length, size) for length, size in steps))
+        lengths = [fft.next_fast_len(length, True) for length in self._region.shape]
         edges = (
             2 * np.pi / np.geomspace(_LONGEST_MM, _SHORTEST_MM, _N_BANDS + 1) / _coarseness(grid)
         )
-        kept = np.s_[:, :, : self._shape[2] // 2 + 1]  # the half that a real transform gives
-        bands = np.digitize(np.sqrt(sum(wave**2 for wave in waves))[kept], edges)
+        # Only long waves are read, so three small matrices do the work of a Fourier transform.
+        # Along the last axis, half of the waves mirror the others.
+        frequencies = [*map(fft.fftfreq, lengths[:2]), fft.rfftfreq(lengths[2])]
+        turns = [
+            2 * np.pi * own[2 * np.pi * np.abs(own) < edges[-1] * size]
+            for own, size in zip(frequencies, grid.spacing, strict=True)
+        ]
+        self._waves = [
+            np.exp(-1j * np.outer(np.arange(length), own)).astype(np.complex64)
+            for length, own in zip(self._region.shape, turns, strict=True)
+        ]
+        waves = np.ix_(*(own / size for own, size in zip(turns, grid.spacing, strict=True)))
+        bands = np.digitize(np.sqrt(sum(wave**2 for wave in waves)), edges)
         self._in_bands = (bands > 0) & (bands <= _N_BANDS)
         _, self._bands = np.unique(bands[self._in_bands], return_inverse=True)
         # These are the squared frequencies as a grid sees them, in which ``blur`` is exact.
@@ -92,44 +103,69 @@ class Gauge:
             (2 * np.sin(wave * size / 2) / size) ** 2
             for wave, size in zip(waves, grid.spacing, strict=True)
         )
-        self._squares = self._band_means(np.asarray(squares)[kept][self._in_bands])
+        self._squares = self._band_means(np.asarray(squares)[self._in_bands])
+        self._stencils, self._stencil_weights = self._place_stencils()
 
     def measure(self, values: np.ndarray) -> Sharpness:
         """Return the sharpness of an image of uptake, which is NaN where it is missing."""
-        slab = np.ascontiguousarray(values[self._slab])
-        inside = slab[self._region & ~np.isnan(slab)]
+        slab = np.array(values[self._slab], np.float32, order="C")
+        inside = slab.take(self._stencils[0])
+        inside = inside[~np.isnan(inside)]
         if not (len(inside) and 0 < (level := inside.mean(dtype=float)) < np.inf):
             return Sharpness()
-        slab = slab / np.float32(level)
+        slab /= np.float32(level)
         return Sharpness(self._resolution(slab) if self._grid.in_mm else np.nan, self._noise(slab))
 
     def _resolution(self, slab: np.ndarray) -> float:
         """Fit a Gaussian blur to the way in which the power falls from band to band."""
-        curvature = np.zeros_like(slab)
+        curvature, part = np.zeros_like(slab), np.empty_like(slab)
+        line, sums = slab.ravel(), part.ravel()
         for axis in self._axes:
-            inner = np.moveaxis(curvature, axis, 0)[1:-1]
-            inner += np.diff(np.moveaxis(slab, axis, 0), 2, axis=0) / self._grid.spacing[axis] ** 2
+            # Differences along the flattened slab are quick. Those that wrap round are cleared.
+            step = slab.strides[axis] // slab.itemsize
+            inner = np.add(line[2 * step :], line[: -2 * step], out=sums[step:-step])
+            inner -= line[step:-step]
+            inner -= line[step:-step]
+            np.moveaxis(part, axis, 0)[[0, -1]] = 0
+            part /= np.float32(self._grid.spacing[axis] ** 2)
+            curvature += part
         missing, window = np.isnan(curvature), self._window
-        if window[missing].any():
-            window = self._taper(self._region & ~missing)
-        curvature[missing] = 0
-        spectrum = fft.rfftn(curvature * window, self._shape)[self._in_bands]
-        power = self._band_means(np.abs(spectrum) ** 2)
+        if missing.any():
+            window = self._taper(self._region & ~missing) if window[missing].any() else window
+            curvature[missing] = 0
+        curvature *= window
+        x, y, z = self._waves
+        spectrum = (curvature.reshape(-1, len(z)) @ z.view(np.float32)).view(np.complex64)
+        spectrum = y.T @ (x.T @ spectrum.reshape(len(x), -1)).reshape(-1, len(y), z.shape[1])
+        power = self._band_means(np.abs(spectrum[self._in_bands]) ** 2)
         if len(power) < 3 or not np.all((power > 0) & np.isfinite(power)):
             return np.nan
-        slope = np.polyfit(self._squares, np.log(power / self._squares ** (_OWN_RISE / 2)), 1)[0]
+        centred = self._squares - self._squares.mean()
+        slope = centred @ np.log(power / self._squares ** (_OWN_RISE / 2)) / (centred @ centred)
         return float(FWHM_PER_SIGMA * np.sqrt(max(0, -slope)))
 
     def _noise(self, slab: np.ndarray) -> float:
         """Return the robust spread of the finest diagonal detail, which no one region can move."""
-        detail, is_bright = slab, self._region & (slab > 0.5)
-        for axis in self._axes:
-            detail = np.diff(detail, 2, axis=axis)
-        sizes = np.abs(detail[is_bright[tuple(map(slice, detail.shape))]])
+        neighbours = slab.take(self._stencils)
+        sizes = np.abs(self._stencil_weights @ neighbours)[neighbours[0] > 0.5]
         sizes = sizes[~np.isnan(sizes)]
         # This makes the result the standard deviation, if the noise is white.
-        gain = special.ndtri(0.75) * np.sqrt(6) ** len(self._axes)
+        gain = special.ndtri(0.75) * np.linalg.norm(self._stencil_weights)
         return float(np.median(sizes) / gain) if len(sizes) else np.nan
+
+    def _place_stencils(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return flat indices, in rows, and weights that give a second difference on every axis.
+
+        There is a column for each of a fixed sample of the region's voxels.
+        """
+        shape = self._region.shape
+        kernels = [np.array([1, -2, 1] if length > 2 else [1], np.float32) for length in shape]
+        weights = np.einsum("i,j,k->ijk", *kernels)
+        corners = self._region[tuple(map(slice, np.subtract(shape, weights.shape) + 1))]
+        firsts = np.ravel_multi_index(np.nonzero(corners), shape)
+        firsts = np.sort(np.random.default_rng(0).permutation(firsts)[:_MOST_STENCILS])
+        offsets = np.ravel_multi_index(np.nonzero(weights), shape)
+        return offsets[:, None] + firsts, weights.ravel()
 
     def _taper(self, region: np.ndarray) -> np.ndarray:
         """Return weights that fall smoothly to zero at the edge of a region."""

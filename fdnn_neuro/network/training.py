@@ -13,11 +13,15 @@ from ..cores import in_threads
 from .devices import one_torch_thread, resolve_device
 from .layers import Architecture, Networks, allocate_activations, as_layers, backward, forward
 
-N_STEPS = 30
-# The first learning rate is this over the number of steps, within these limits.
-_RATE_TIMES_STEPS = 2.0
-_RATES = (0.02, 0.1)
-BETAS = (0.9, 0.99)
+# By default a network takes one step for every few training rows, within these limits. On few rows,
+# more steps would only fit their noise.
+_ROWS_PER_STEP = 3
+_STEP_RANGE = (20, 32)
+# The first learning rate is the first number over the steps, but no more than the second. A network
+# with several hidden layers needs longer steps than one with a single layer.
+_SHALLOW_RATE, _DEEP_RATE = (2.0, 0.08), (3.6, 0.15)
+_LEAST_RATE = 0.02
+BETAS = (0.7, 0.99)
 EPSILON = 1e-8
 
 # Rows are padded to a multiple of this, so that folds of nearly equal size share a batch.
@@ -61,7 +65,7 @@ def _floats_per_batch(device: str) -> int:
 
 @one_torch_thread()
 def train_networks(
-    jobs: Sequence[TrainingJob], *, n_steps: int = N_STEPS, device: str = "cpu"
+    jobs: Sequence[TrainingJob], *, n_steps: int | None = None, device: str = "cpu"
 ) -> list[Networks]:
     """Train independent networks, stacking those of one shape.
 
@@ -72,8 +76,8 @@ def train_networks(
     ----------
     jobs : sequence of TrainingJob
         Any mix of architectures and numbers of rows.
-    n_steps : int
-        Steps for each network.
+    n_steps : int, optional
+        Steps for each network. By default 20 to 32, rising with its rows.
     device : str
         Where to train: "cpu", "cuda", one GPU such as "cuda:1", or "auto".
 
@@ -85,7 +89,7 @@ def train_networks(
     device = resolve_device(device)
     alike = defaultdict(list)
     for job in jobs:
-        alike[job.architecture, -(-job.inputs.shape[1] // _ROW_BLOCK) * _ROW_BLOCK].append(job)
+        alike[job.architecture, _padded(job.inputs.shape[1])].append(job)
 
     budget = _floats_per_batch(device)
     batches = []
@@ -101,7 +105,7 @@ def train_networks(
     def train(batch: tuple[Architecture, tuple[np.ndarray, ...]]) -> np.ndarray:
         architecture, arrays = batch
         tensors = (torch.from_numpy(array).to(device) for array in arrays)
-        return _train_batch(architecture, n_steps, *tensors)
+        return _train_batch(architecture, n_steps or usual_steps(arrays[0].shape[2]), *tensors)
 
     # The batches do not depend on the number of threads, so neither do the results.
     rows = chain.from_iterable(list(in_threads(train, batches, -1 if device == "cpu" else 1)))
@@ -127,10 +131,19 @@ def initial_parameters(architecture: Architecture, seeds: tuple[int, ...]) -> np
     return np.array([np.random.default_rng(s).uniform(-limits, limits) for s in seeds], np.float32)
 
 
-def learning_rate(step: int, n_steps: int) -> float:
-    """Fall linearly to zero, since a fixed step would jump about the hinge's kink for ever."""
-    first = min(max(_RATE_TIMES_STEPS / n_steps, _RATES[0]), _RATES[1])
-    return first * (1 - (step - 1) / n_steps)
+def usual_steps(n_rows: int) -> int:
+    """Return the default number of steps for a network that trains on so many rows."""
+    return int(np.clip(_padded(n_rows) // _ROWS_PER_STEP, *_STEP_RANGE))
+
+
+def learning_rate(step: int, n_steps: int, depth: int) -> float:
+    """Stay level for half of the steps, and then fall to zero to settle in the hinge's kink."""
+    total, most = _DEEP_RATE if depth > 1 else _SHALLOW_RATE
+    return min(max(total / n_steps, _LEAST_RATE), most) * min(1, 2 * (1 - (step - 1) / n_steps))
+
+
+def _padded(n_rows: int) -> int:
+    return -(-n_rows // _ROW_BLOCK) * _ROW_BLOCK
 
 
 def _join(jobs: list[TrainingJob], n_rows: int) -> tuple[np.ndarray, ...]:
@@ -180,7 +193,8 @@ def _train_batch(
         square.lerp_(flat_gradient.square_(), 1 - BETAS[1])
         inverse_scale = torch.add(square, EPSILON**2, out=flat_gradient).rsqrt_()
         correction = (1 - BETAS[1] ** step) ** 0.5 / (1 - BETAS[0] ** step)
-        flat.addcmul_(mean, inverse_scale, value=-correction * learning_rate(step, n_steps))
+        rate = learning_rate(step, n_steps, architecture.depth)
+        flat.addcmul_(mean, inverse_scale, value=-correction * rate)
         flat.clamp_(-architecture.bound, architecture.bound)
     stacks = layers.weights + layers.shifts
     return torch.cat([stack.flatten(1) for stack in stacks], dim=1).cpu().numpy()

@@ -1,21 +1,21 @@
 """The step that takes covariates out of the images."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from .covariates import Coding, design_matrix, fit_codings, places_among, require_covariate
+from .covariates import Coding, design_matrix, require_covariate, unknown_among
 from .data import Features, Training
-from .step import Method, Step
+from .step import CodedStep, Method
 
 # A straight line is not trusted beyond this many standard deviations from the training mean.
 _MOST_DEVIATIONS = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Adjuster(Step):
+class Adjuster(CodedStep):
     """Subtracts each voxel's linear dependence on some covariates. With none, it does nothing.
 
     Attributes
@@ -33,9 +33,7 @@ class Adjuster(Step):
         """Regress every voxel on the covariates of the training rows, or of the healthiest."""
         if not method.regressed:
             return cls([], np.zeros((0, 0), np.float32))
-        covariates, rows = features.volumes.covariates[method.regressed], training.rows
-        codings = fit_codings(covariates, rows)
-        design = design_matrix(codings, covariates)
+        (codings, design), rows = features.volumes.design(method.regressed, training), training.rows
         if method.healthiest is not None:
             rows = rows[training.codes == method.healthiest]
         # The other rows get a weight of zero, which saves copying the training images.
@@ -59,13 +57,10 @@ class Adjuster(Step):
         for coding in self.codings:
             require_covariate(table, coding.name, n_scans)
             covariates[coding.name] = cells = coding.read(table)
-            if coding.levels is None:
-                continue
-            if len(unknown := cells[places_among(cells, coding.levels) < 0].dropna().unique()):
+            if coding.levels is not None and (unknown := unknown_among(cells, coding.levels)):
                 raise ValueError(
-                    f"This model adjusts for {coding.name}, and has never seen "
-                    f"{', '.join(sorted(unknown))}. It knows {', '.join(coding.levels)}. Leave "
-                    "those scans out, or fit without adjusting."
+                    f"This model adjusts for {coding.name}, and has never seen {unknown}. It knows "
+                    f"{', '.join(coding.levels)}. Leave those scans out, or fit without adjusting."
                 )
         return covariates
 
@@ -79,12 +74,3 @@ class Adjuster(Step):
                 reasons[is_far] = f"its {coding.name} is far from those of the training scans"
             reasons[cells.isna().to_numpy()] = f"its {coding.name} is not known"
         return reasons
-
-    def state(self) -> dict[str, Any]:
-        """Return the codings and the slopes."""
-        return {"codings": [coding._asdict() for coding in self.codings], "slopes": self.slopes}
-
-    @classmethod
-    def restore(cls, state: dict[str, Any]) -> Self:
-        """Make the step that gave ``state``."""
-        return cls([Coding(**coding) for coding in state["codings"]], state["slopes"])

@@ -37,12 +37,14 @@ STEPS = IMAGE_STEPS | SCORE_STEPS | _LAST_STEPS
 
 def sketch_for_folds(features: Features, trainings: Sequence[Training], method: Method) -> Features:
     """Return a sketch in place of images that each fold would otherwise copy and change."""
-    volumes, recipe = features.volumes, method.recipe
-    needs_voxels = "site" in method.adjust or recipe.basis != "fpca"
-    if needs_voxels or len(trainings) < 2 or not (volumes.need_filling or method.adjust):
+    volumes, view = features.volumes, features.view
+    are_changed = len(trainings) > 1 and (volumes.need_filling or method.adjust)
+    if not are_changed or any(kind.needs_voxels(method) for kind in STEPS.values()):
         return features
 
     def find_changing_voxels() -> np.ndarray:
+        if "site" in method.adjust:  # each voxel gets its own gain
+            return volumes.space.support
         voxels = np.zeros_like(volumes.space.mask)
         for gaps in volumes.gaps.values():
             voxels.flat[gaps] = True
@@ -50,11 +52,13 @@ def sketch_for_folds(features: Features, trainings: Sequence[Training], method: 
             voxels |= GapFiller.fit(features, training).unused
         return voxels
 
-    voxels = features.view.cut(volumes.shared(("changing", *trainings), find_changing_voxels))
+    voxels = view.cut(volumes.shared(("changing", *trainings), find_changing_voxels))
     if not (method.adjust or voxels.any()) or voxels.size < 4 * len(features.values):
         return features
-    sketch, values = Sketch.of(features.values, voxels, features.mask, recipe)
-    return Features(values, features.view, volumes, sketch=sketch)
+    sketch, values = Sketch.of(
+        features.values, voxels, features.mask, method.recipe, volumes.allocator
+    )
+    return Features(values, view, volumes, sketch=sketch)
 
 
 def run_in_fold(
@@ -63,7 +67,7 @@ def run_in_fold(
     """Fit some steps on a fold's training rows, and return their output for every scan."""
     for kind in kinds.values():
         if kind.affects_decisions(features):
-            _, features = kind.fit_transform(features, training, method)
+            features = kind.apply_in_fold(features, training, method)
     return features
 
 

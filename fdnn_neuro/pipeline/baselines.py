@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import has_fit_parameter
 
@@ -14,8 +13,7 @@ from ..classifiers.dissimilarity import DissimilarityClassifier, check_rule, rul
 from ..classifiers.indices import base_distances, distances_from_gram, index_from_distances
 from ..classifiers.ridge import ridge_log_likelihoods
 from ..decomposition import centred_gram
-from .covariates import design_matrix, fit_codings
-from .data import Features, Training
+from .data import Features, Training, Volumes, masked_rows
 from .outcome import Outcome
 
 # These give the same answers on any rotation of the voxels.
@@ -43,16 +41,15 @@ class LinearModel:
 
 @dataclass(frozen=True, eq=False)
 class TableModel:
-    """The same ridge regression on a table alone. ``tabulate`` makes it, given training rows."""
+    """The same ridge regression on a design matrix alone, which ``design`` makes for a fold."""
 
-    tabulate: Callable[[np.ndarray], pd.DataFrame]
+    design: Callable[[Volumes, Training], np.ndarray]
 
     def fit_and_test(self, images: Features, training: Training, test: np.ndarray) -> Outcome:
         """Fit once for all views, since the images play no part."""
 
         def fit() -> Outcome:
-            table = self.tabulate(training.rows)
-            design = design_matrix(fit_codings(table, training.rows), table)
+            design = self.design(images.volumes, training)
             return ridge_outcome(design @ design.T, training, test)
 
         return images.volumes.shared((self, training), fit)
@@ -112,17 +109,14 @@ def ridge_outcome(gram: np.ndarray, training: Training, test: np.ndarray) -> Out
 def _gram(images: Features) -> np.ndarray:
     """Return the scans' inner products. The origin cancels from all that a fold takes from them."""
     rows = images.values.reshape(len(images.values), -1)
-    rows = images.sketch.rows(rows) if images.sketch else rows
+    if images.sketch:  # each fold has its own, and only the ridge model reads it
+        return centred_gram(rows := images.sketch.rows(rows), rows[0])
     return images.shared(_gram, lambda: centred_gram(rows, rows.mean(axis=0, dtype=float)))
 
 
 def _voxels(images: Features) -> np.ndarray:
     def gather() -> np.ndarray:
-        mask = images.mask
-        rows = images.volumes.allocator.zeros((len(images.values), int(mask.sum())))
-        for row, image in zip(rows, images.values, strict=True):
-            row[:] = image[mask]
-        return rows
+        return masked_rows(images.values, images.mask, images.volumes.allocator)
 
     return images.shared(_voxels, gather)
 

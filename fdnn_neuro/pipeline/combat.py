@@ -6,7 +6,7 @@ import numpy as np
 
 from ..cores import in_threads
 
-_VOXELS_AT_ONCE = 4096
+_VOXELS_AT_ONCE = 2048
 _N_ITERATIONS = 8
 _FULL_EXCESS = 0.5
 
@@ -16,6 +16,8 @@ class SiteModel(NamedTuple):
 
     Attributes
     ----------
+    voxels : ndarray of bool
+        Those that vary. The other arrays have a column for each.
     centre, spread : ndarray of shape (n_voxels,)
         The mean over sites, and the pooled standard deviation of the residuals.
     slopes : ndarray of shape (n_protected, n_voxels)
@@ -23,6 +25,7 @@ class SiteModel(NamedTuple):
         Each site's mean less ``centre``, and the sum of its squared residuals.
     """
 
+    voxels: np.ndarray
     centre: np.ndarray
     spread: np.ndarray
     slopes: np.ndarray
@@ -53,10 +56,11 @@ def fit_site_model(
         return np.vstack([summing @ np.square(block, out=block), coefficients])
 
     fitted = np.hstack(list(in_threads(fit_block, range(0, voxels.shape[1], _VOXELS_AT_ONCE))))
-    squares, means, slopes = np.split(fitted, [len(summing), 2 * len(summing)])
+    varies = fitted[: len(summing)].sum(axis=0) > 0
+    squares, means, slopes = np.split(fitted.compress(varies, 1), [len(summing), 2 * len(summing)])
     centre = summing.sum(axis=1) / np.float32(weights.sum()) @ means
     spread = np.sqrt(squares.sum(axis=0) / np.float32(weights.sum()))
-    return SiteModel(centre, spread, slopes, means - centre, squares)
+    return SiteModel(varies, centre, spread, slopes, means - centre, squares)
 
 
 def shift_share(model: SiteModel, sizes: np.ndarray) -> float:
@@ -66,10 +70,10 @@ def shift_share(model: SiteModel, sizes: np.ndarray) -> float:
     share rises from 0 to 1 as the sites' F statistic, averaged over voxels, goes from chance to
     one and a half times that.
     """
-    varies, freedom = model.spread > 0, sizes.sum() - len(sizes) - len(model.slopes) + 1
-    if len(sizes) < 2 or freedom <= 2 or not varies.any():
+    freedom = sizes.sum() - len(sizes) - len(model.slopes) + 1
+    if len(sizes) < 2 or freedom <= 2 or not model.voxels.any():
         return 1
-    between = sizes @ np.square(model.means[:, varies] / model.spread[varies]).mean(axis=1)
+    between = sizes @ np.square(model.means / model.spread).mean(axis=1)
     excess = between / (len(sizes) - 1) * (freedom - 2) / sizes.sum() - 1
     return float(np.clip(excess / _FULL_EXCESS, 0, 1))
 
@@ -90,9 +94,10 @@ def shrink(means: np.ndarray, variances: np.ndarray, size: float) -> tuple[np.nd
     # The variances have an inverse gamma prior, which is fitted by its moments.
     usual, scatter = variances.mean(), max(variances.var(ddof=1), 1e-12)
     shape, scale = 2 + usual**2 / scatter, usual + usual**3 / scatter
-    shifts, shrunk = means, variances
+    deviations, divisor = means - usual_mean, size / 2 + shape - 1
+    least, most_added = ((size - 1) * variances / 2 + scale) / divisor, size / 2 / divisor
+    most_added, shrunk = most_added * np.square(deviations), variances
     for _ in range(_N_ITERATIONS):
-        shifts = usual_mean + (means - usual_mean) * between / (between + shrunk + 1e-12)
-        squares = (size - 1) * variances + size * (means - shifts) ** 2
-        shrunk = (squares / 2 + scale) / (size / 2 + shape - 1)
-    return shifts, shrunk
+        lost = shrunk / (shrunk + (between + 1e-12))  # the share of a deviation that is not kept
+        shrunk = least + most_added * np.square(lost)
+    return means - lost * deviations, shrunk

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -10,16 +10,16 @@ import pandas as pd
 from ..classifiers.calibration import class_pairs, couple_pairs, fit_logistic
 from ..classifiers.ridge import ridge_decisions
 from ..classifiers.splits import class_weights, number_people
-from .covariates import Coding, design_matrix, find_covariate, fit_codings, require_covariate
+from .covariates import Coding, design_matrix, find_covariate, require_covariate
 from .data import Features, Training, Volumes
-from .step import Method, Step
+from .step import CodedStep, Method
 
 # Log odds from independent evidence add. Each one's weight is drawn towards 1 with this precision.
 _FIRMNESS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Combiner(Step):
+class Combiner(CodedStep):
     """Weighs the networks' log odds against those of a ridge model of the covariates.
 
     The weights are learned on held-out scores of both. With no covariates, it does nothing.
@@ -54,9 +54,9 @@ class Combiner(Step):
         cls, held_out: tuple[np.ndarray, ...], volumes: Volumes, training: Training, method: Method
     ) -> Self:
         """Fit on each pair's held-out log odds. The views of a fold share the ridge model."""
-        table = volumes.covariates[list(method.covariates)]
-        codings, coefficients, left_out = volumes.shared(
-            (cls, training), lambda: _fit_table(table, training)
+        codings, design = volumes.design(method.covariates, training)
+        coefficients, left_out = volumes.shared(
+            (cls, training), lambda: _fit_table(design[training.rows], training)
         )
         weights = []
         for (rows, codes), *scores in zip(
@@ -64,8 +64,8 @@ class Combiner(Step):
         ):
             people, is_seen = number_people(training.people[rows]), ~np.isnan(scores[0])
             shares = class_weights(codes, people, is_seen) * len(set(people[is_seen]))
-            design = np.nan_to_num(np.column_stack(scores))
-            weights.append(fit_logistic(design, codes, shares, np.ones(2), _FIRMNESS)[0].clip(0))
+            both = np.column_stack([np.where(is_seen, scores[0], 0), scores[1]])
+            weights.append(fit_logistic(both, codes, shares, np.ones(2), _FIRMNESS)[0].clip(0))
         return cls(codings, coefficients, np.array(weights))
 
     def transform(self, features: Features) -> Features:
@@ -97,20 +97,9 @@ class Combiner(Step):
             covariates[coding.name] = coding.read(table)
         return covariates
 
-    def state(self) -> dict[str, Any]:
-        """Return what was learned."""
-        return vars(self) | {"codings": [coding._asdict() for coding in self.codings]}
 
-    @classmethod
-    def restore(cls, state: dict[str, Any]) -> Self:
-        """Make the step that gave ``state``."""
-        return replace(cls(**state), codings=[Coding(**coding) for coding in state["codings"]])
-
-
-def _fit_table(table: pd.DataFrame, training: Training) -> tuple[list[Coding], np.ndarray, list]:
-    """Return the codings, and each pair's ridge coefficients and left-out log odds."""
-    codings = fit_codings(table, training.rows)
-    design = design_matrix(codings, table)[training.rows]
+def _fit_table(design: np.ndarray, training: Training) -> tuple[np.ndarray, list]:
+    """Return each pair's ridge coefficients and left-out log odds."""
     # The model is linear, so its answers at zero and at each unit vector give its coefficients.
     points = np.vstack([design, np.eye(1 + design.shape[1], design.shape[1], k=-1)])
     probes, coefficients, left_out = np.arange(len(design), len(points)), [], []
@@ -121,4 +110,4 @@ def _fit_table(table: pd.DataFrame, training: Training) -> tuple[list[Coding], n
         )
         coefficients.append([answers[0], *(answers[1:] - answers[0])])
         left_out.append(own)
-    return codings, np.array(coefficients), left_out
+    return np.array(coefficients), left_out

@@ -104,6 +104,11 @@ def places_among(cells: pd.Series, levels: list[str]) -> np.ndarray:
     return np.array([*found, -1])[numbers]
 
 
+def unknown_among(cells: pd.Series, levels: list[str]) -> str:
+    """List the categories in ``cells`` that are none of ``levels``, in any spelling."""
+    return ", ".join(sorted(cells[places_among(cells, levels) < 0].dropna().unique()))
+
+
 def require_covariate(
     table: pd.DataFrame, name: str, n_scans: int, use: str = "adjusts for"
 ) -> None:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
@@ -12,6 +12,7 @@ import pandas as pd
 from ..classifiers.splits import number_people
 from ..imaging.space import Space
 from ..imaging.views import View
+from .covariates import Coding, design_matrix, fit_codings
 from .memory import Allocator
 from .sketch import Sketch
 
@@ -74,6 +75,15 @@ class Volumes:
     def need_filling(self) -> bool:
         """Whether any scan has a gap, or voxels outside the mask were read for the reference."""
         return bool(self.gaps) or not np.array_equal(self.space.support, self.space.mask)
+
+    def design(self, names: Sequence[str], training: "Training") -> tuple[list[Coding], np.ndarray]:
+        """Return some covariates' codings among the training rows, and every scan's columns."""
+
+        def code() -> tuple[list[Coding], np.ndarray]:
+            codings = fit_codings(self.covariates[list(names)], training.rows)
+            return codings, design_matrix(codings, self.covariates)
+
+        return self.shared(("design", training, *names), code)
 
     def consume(self, view: View) -> "Features":
         """Return one view for steps that may overwrite it, and with it these volumes."""
@@ -156,16 +166,22 @@ class Features:
         """Return the features that follow from these, which share no work with them."""
         return replace(self, values=values, is_editable=True, shared=SharedWork(), **facts)
 
-    def editable(self) -> Self:
-        """Return these features for a step to overwrite.
+    def destination(self) -> Self:
+        """Return the features into which a step may write its output.
 
-        If other folds need the originals, the copy goes into a buffer that the next fold reuses.
+        If other folds need the originals, that is a buffer which the next fold reuses.
         """
         if self.is_editable:
             return self.with_values(self.values)
-        buffer = self.shared("buffer", lambda: self.volumes.allocator.zeros(self.values.shape))
-        np.copyto(buffer, self.values)
-        return self.with_values(buffer)
+        shape, allocator = self.values.shape, self.volumes.allocator
+        return self.with_values(self.shared("buffer", lambda: allocator.zeros(shape)))
+
+    def editable(self) -> Self:
+        """Return these features for a step to overwrite."""
+        features = self.destination()
+        if features.values is not self.values:
+            np.copyto(features.values, self.values)
+        return features
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,6 +216,11 @@ class Training:
         return self.labellings[0]
 
 
-def masked_rows(images: np.ndarray, mask: np.ndarray) -> np.ndarray:
+def masked_rows(
+    images: np.ndarray, mask: np.ndarray, allocator: Allocator | None = None
+) -> np.ndarray:
     """Return a row for each image, and a column for each voxel of the mask."""
-    return images.reshape(len(images), -1).compress(mask.ravel(), axis=1)
+    rows = (allocator or Allocator()).zeros((len(images), int(mask.sum())))
+    for row, image in zip(rows, images, strict=True):
+        row[:] = image[mask]
+    return rows

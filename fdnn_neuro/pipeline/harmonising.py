@@ -1,30 +1,31 @@
 """The step that takes each site's own shift and scale out of the images."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from ..cohort.people import person_weights
+from ..cores import in_threads
 from .combat import fit_site_model, shift_share, shrink
 from .covariates import (
     Coding,
     design_matrix,
-    fit_codings,
     places_among,
     read_covariate,
     require_covariate,
+    unknown_among,
 )
 from .data import Features, Training
-from .step import Method, Step
+from .step import CodedStep, Method
 
 # With fewer people a site's effect is mostly their own brains, which a model must not hold.
 FEWEST_AT_A_SITE = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Harmoniser(Step):
+class Harmoniser(CodedStep):
     """Applies ComBat's correction for each scan's site. With no sites, it does nothing.
 
     The class and the other covariates are protected while the effects are estimated. A scan is
@@ -76,23 +77,23 @@ class Harmoniser(Step):
             return cls.idle()
         covariates, rows = features.volumes.covariates, training.rows
         numbers, names = pd.factorize(covariates["site"].iloc[rows], use_na_sentinel=False)
-        codings = fit_codings(covariates[method.regressed], rows)
+        codings, design = features.volumes.design(method.regressed, training)
         weights = person_weights(training.people)
         classes = np.eye(training.codes.max() + 1)[training.codes]
         shares = np.average(classes, 0, weights)
-        protected = np.hstack([classes - shares, design_matrix(codings, covariates)[rows]])
+        protected = np.hstack([classes - shares, design[rows]])
         values = features.values.reshape(len(features.values), -1)
         model = fit_site_model(values, rows, numbers, protected, weights)
 
-        voxels, sizes = model.spread > 0, np.bincount(numbers, weights)
-        slopes = model.slopes[:, voxels]
+        sizes, slopes = np.bincount(numbers, weights), model.slopes
         slopes[: len(shares)] -= (shares @ slopes[: len(shares)]).astype(np.float32)
-        centre, spread = model.centre[voxels], model.spread[voxels]
+        voxels, centre, spread = model.voxels, model.centre, model.spread
         is_large = sizes.round(6) >= FEWEST_AT_A_SITE
-        effects = [
-            _effects(model.means[site, voxels], model.squares[site, voxels], sizes[site], spread)
-            for site in np.flatnonzero(is_large & names.notna())
-        ]
+
+        def estimate(site: int) -> tuple[np.ndarray, np.ndarray]:
+            return _effects(model.means[site], model.squares[site], sizes[site], spread)
+
+        effects = list(in_threads(estimate, np.flatnonzero(is_large & names.notna()).tolist()))
         shifts, gains = np.reshape(effects, (len(effects), 2, len(spread))).swapaxes(0, 1)
         shifts = shifts * np.float32(shift_share(model, sizes))
         sites, small = (list(names[which].dropna()) for which in (is_large, ~is_large))
@@ -103,16 +104,21 @@ class Harmoniser(Step):
         if not self.sites:
             return features
         places = places_among(features.volumes.covariates["site"], self.sites)
-        features = features.editable()
-        images = features.values.reshape(len(places), -1)
-        gain, offset = np.ones(images.shape[1], np.float32), np.zeros(images.shape[1], np.float32)
-        for site in set(places) - {-1}:
-            gain[self.voxels] = self.gains[site]
-            offset[self.voxels] = self.centre - (self.centre + self.shifts[site]) * self.gains[site]
+        corrected = features.destination()
+        before, after = (own.values.reshape(len(places), -1) for own in (features, corrected))
+
+        def correct(site: int) -> None:
+            gain, offset = np.ones_like(before[0]), np.zeros_like(before[0])
+            if site >= 0:
+                gain[self.voxels] = self.gains[site]
+                centre = self.centre
+                offset[self.voxels] = centre - (centre + self.shifts[site]) * self.gains[site]
             for row in np.flatnonzero(places == site):
-                images[row] *= gain
-                images[row] += offset
-        return features
+                np.multiply(before[row], gain, out=after[row])
+                after[row] += offset
+
+        list(in_threads(correct, set(places)))
+        return corrected
 
     def with_site(self, name: str, features: Features, code: int, people: np.ndarray) -> Self:
         """Return the step with one more site, learned from scans that are all of class ``code``."""
@@ -140,23 +146,14 @@ class Harmoniser(Step):
             return {}
         require_covariate(table, "site", n_scans)
         cells, known = read_covariate(table, "site"), self.sites + self.small_sites
-        if len(unknown := cells[places_among(cells, known) < 0].dropna().unique()):
+        if unknown := unknown_among(cells, known):
             raise ValueError(
-                f"This model adjusts for site, and has never seen {', '.join(sorted(unknown))}, so "
+                f"This model adjusts for site, and has never seen {unknown}, so "
                 f"it cannot correct those scans. It knows {', '.join(sorted(known))}. Teach it a "
                 "new site from healthy scans with add_site (fdnn-neuro add-site), or fit without "
                 "adjusting."
             )
         return {"site": cells}
-
-    def state(self) -> dict[str, Any]:
-        """Return what was learned."""
-        return vars(self) | {"codings": [coding._asdict() for coding in self.codings]}
-
-    @classmethod
-    def restore(cls, state: dict[str, Any]) -> Self:
-        """Make the step that gave ``state``."""
-        return replace(cls(**state), codings=[Coding(**coding) for coding in state["codings"]])
 
 
 def _effects(
@@ -166,5 +163,5 @@ def _effects(
     size = float(size)
     variances = squares / spread**2 / (size - 1)
     shifts, variances = shrink(means / spread, variances, size)
-    gains = np.where(variances > 1e-6, variances, 1) ** -0.5
+    gains = 1 / np.sqrt(np.where(variances > 1e-6, variances, 1))
     return (shifts * spread).astype(np.float32), gains.astype(np.float32)

@@ -2,6 +2,7 @@
 
 Filling gaps changes only some voxels, and elsewhere it and adjustment only scale and mix whole
 scans. So those other voxels can be replaced by any linear summary of them, once for all folds.
+Harmonising sites changes every voxel of the mask, so then a sketch only saves the background.
 """
 
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from ..classifiers.basis import reduce_images
 from ..classifiers.recipe import Recipe
 from ..cores import in_threads
 from ..decomposition import Cores, multiply_axes
+from .memory import Allocator
 
 _SCANS_AT_ONCE = 8
 _VOXELS_AT_ONCE = 2048
@@ -36,31 +38,35 @@ class Sketch:
 
     @classmethod
     def of(
-        cls, images: np.ndarray, voxels: np.ndarray, mask: np.ndarray, recipe: Recipe
+        cls,
+        images: np.ndarray,
+        voxels: np.ndarray,
+        mask: np.ndarray,
+        recipe: Recipe,
+        allocator: Allocator,
     ) -> tuple["Sketch", np.ndarray]:
-        """Return a sketch of ``images``, and its values."""
-        rows, is_kept = images.reshape(len(images), -1), voxels.ravel()
+        """Return a sketch of ``images``, which are zero outside ``mask``, and its values."""
+        rows, kept = images.reshape(len(images), -1), np.flatnonzero(voxels)
+        others = np.flatnonzero(mask & ~voxels)
 
         def reduce(first: int) -> Cores:
-            return reduce_images(
-                np.where(voxels, 0, images[first : first + _SCANS_AT_ONCE]), mask, recipe
-            )
+            group = images[first : first + _SCANS_AT_ONCE]
+            return reduce_images(np.where(voxels, 0, group), mask, recipe)
 
         def multiply(first: int) -> np.ndarray:
-            block = rows[:, first : first + _VOXELS_AT_ONCE].astype(float)
-            block[:, is_kept[first : first + _VOXELS_AT_ONCE]] = 0
+            block = rows.take(others[first : first + _VOXELS_AT_ONCE], axis=1).astype(float)
             return block @ block.T
 
         parts = list(in_threads(reduce, range(0, len(rows), _SCANS_AT_ONCE)))
-        cores = parts[0]._replace(values=np.concatenate([part.values for part in parts]))
-        kept, gram = rows[:, is_kept], np.zeros((len(rows), len(rows)))
-        for products in in_threads(multiply, range(0, rows.shape[1], _VOXELS_AT_ONCE)):
-            gram += products
-        squares, vectors = np.linalg.eigh(gram)
-        values = np.hstack(
-            [kept, vectors * np.sqrt(squares.clip(0)), cores.values], dtype=np.float32
-        )
-        return cls(voxels, cores._replace(values=cores.values[:0])), values
+        cores = np.concatenate([part.values for part in parts])
+        products = in_threads(multiply, range(0, len(others), _VOXELS_AT_ONCE))
+        squares, vectors = np.linalg.eigh(sum(products, np.zeros((len(rows), len(rows)))))
+        summary = np.hstack([vectors * np.sqrt(squares.clip(0)), cores])
+        values = allocator.zeros((len(rows), len(kept) + summary.shape[1]))
+        values[:, len(kept) :] = summary
+        for own, row in zip(values, rows, strict=True):
+            own[: len(kept)] = row[kept]
+        return cls(voxels, parts[0]._replace(values=cores[:0])), values
 
     def columns(self, image: np.ndarray, width: int) -> np.ndarray:
         """Return an image of the view as a row, with zero in the columns that summarise."""
@@ -77,13 +83,14 @@ class Sketch:
             return self.layout._replace(values=cores)
         box = tuple(slice(places.min(), places.max() + 1) for places in np.nonzero(self.voxels))
         factors = [factor[:, part] for factor, part in zip(self.layout.factors, box, strict=True)]
-        inside = self.voxels[box]
+        inside = np.ascontiguousarray(self.voxels[box])
 
         def reduce(group: np.ndarray) -> np.ndarray:
-            images = np.zeros((len(group), *inside.shape), np.float32)
-            for image, row in zip(images, group, strict=True):
-                image[inside] = row
-            return multiply_axes(images, factors)
+            image, parts = np.zeros((1, *inside.shape), np.float32), []
+            for row in group:
+                image.ravel()[inside.ravel()] = row
+                parts.append(multiply_axes(image, factors))
+            return np.concatenate(parts)
 
         kept = values[:, : np.count_nonzero(inside)]
         groups = np.array_split(kept, 1 + len(kept) // _SCANS_AT_ONCE)

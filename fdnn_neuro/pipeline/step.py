@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..classifiers.recipe import Recipe
-from .covariates import choose_covariates
+from .covariates import Coding, choose_covariates
 from .data import Features, Training
 
 
@@ -90,6 +90,16 @@ class Step(ABC):
         return step, step.transform(features)
 
     @classmethod
+    def apply_in_fold(cls, features: Features, training: Training, method: Method) -> Features:
+        """Return that output alone, which is all that a study's fold needs."""
+        return cls.fit_transform(features, training, method)[1]
+
+    @classmethod
+    def needs_voxels(cls, method: Method) -> bool:
+        """Whether the step cannot work on a ``Sketch`` of the images."""
+        return False
+
+    @classmethod
     def affects_decisions(cls, features: Features) -> bool:
         """Whether the step can change a decision on these scans. If not, a fold leaves it out."""
         return True
@@ -102,3 +112,18 @@ class Step(ABC):
     def restore(cls, state: dict[str, Any]) -> Self:
         """Make the step that gave ``state``."""
         return cls(**state)
+
+
+class CodedStep(Step):
+    """A step that has ``codings`` among its fields."""
+
+    codings: list[Coding]
+
+    def state(self) -> dict[str, Any]:
+        """Return what was learned."""
+        return vars(self) | {"codings": [coding._asdict() for coding in self.codings]}
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> Self:
+        """Make the step that gave ``state``."""
+        return super().restore(state | {"codings": [Coding(**own) for own in state["codings"]]})

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -16,7 +16,6 @@ from ..pipeline.assembly import IMAGE_STEPS, SCORE_STEPS, run_in_fold, sketch_fo
 from ..pipeline.baselines import AddedModel, Baseline
 from ..pipeline.chunks import Block, network_outcomes
 from ..pipeline.combining import Combiner
-from ..pipeline.covariates import design_matrix
 from ..pipeline.data import Features, Training, Volumes
 from ..pipeline.equalising import Equaliser
 from ..pipeline.outcome import Outcome
@@ -113,9 +112,7 @@ class CrossValidation:
         """Yield each fold's outcome of the networks together with the covariates."""
         for outcome, training, (_, test) in zip(outcomes, self._trainings, self.folds, strict=True):
             step = Combiner.of_held_out(outcome.held_out, volumes, training, self.method)
-            design = volumes.shared(
-                ("design", training), partial(design_matrix, step.codings, volumes.covariates)
-            )
+            _, design = volumes.design(self.method.covariates, training)
             yield Outcome.of_log_likelihoods(step.combine(outcome.scores, design[test])[None])
 
     def _prepare(self, features: Features) -> tuple[list[Block], ViewOutcomes]:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..cohort import Cohort
 from ..cohort.people import person_weights
+from ..cores import in_threads
 from ..decomposition import TensorFPCA
 from ..imaging.geometry import Grid
 from ..imaging.resampling import resample
@@ -24,6 +25,7 @@ from .metrics import Answers
 from .voxelwise import difference_maps
 
 N_EIGENIMAGES = 3
+_VOXELS_AT_ONCE = 4096
 
 
 def describe_evidence(
@@ -96,14 +98,10 @@ def _evidence_maps(
     for features in chain.from_iterable(volumes.cut_in_waves(list(answers))):
         view, images, layers = features.view, features.values, {}
         voxels = images.reshape(len(images), -1)
-        varies = np.ptp(voxels, axis=0) > 0
         for suffix, decisions in _directions(answers[view]).items():
-            parts = _pattern_parts(voxels, decisions, answers[view].weights, rows, groups)
-            pattern = parts.sum(axis=0) * varies
+            pattern, stability = _pattern(voxels, decisions, answers[view].weights, rows, groups)
             layers[f"pattern_{view.map_name}{suffix}"] = pattern[None]
-            layers[f"stability_{view.map_name}{suffix}"] = np.mean(parts * pattern > 0, axis=0)[
-                None
-            ]
+            layers[f"stability_{view.map_name}{suffix}"] = stability[None]
         fpca = TensorFPCA(min(N_EIGENIMAGES, *voxels.shape)).fit(images)
         layers[f"eigenimages_{view.map_name}"] = fpca.components_
         for name, values in layers.items():
@@ -113,14 +111,14 @@ def _evidence_maps(
     return {name: m[0] if len(m) == 1 else np.moveaxis(m, 0, -1) for name, m in maps.items()}
 
 
-def _pattern_parts(
+def _pattern(
     voxels: np.ndarray,
     decisions: np.ndarray,
     weights: np.ndarray,
     rows: np.ndarray,
     groups: np.ndarray,
 ) -> np.ndarray:
-    """Return what each group of test scans adds to a pattern.
+    """Return a row for the pattern, and one for its stability.
 
     The pattern (Haufe et al. 2014) is each voxel's covariance with the held-out decision, per
     standard deviation of it. Its stability is the share of groups that give that voxel its sign.
@@ -132,7 +130,15 @@ def _pattern_parts(
     by_group /= np.sqrt(weights @ centred**2) or 1
     # Taking the mean image out of the coefficients saves centring the images.
     by_group -= np.outer(by_group.sum(axis=1), np.bincount(rows, weights, len(voxels)))
-    return by_group.astype(np.float32) @ voxels
+    coefficients = by_group.astype(np.float32)
+
+    def measure(block: np.ndarray) -> np.ndarray:
+        parts = coefficients @ block
+        pattern = parts.sum(axis=0) * (np.ptp(block, axis=0) > 0)
+        return np.array([pattern, np.count_nonzero(parts * pattern > 0, axis=0) / len(parts)])
+
+    blocks = np.array_split(voxels, 1 + voxels.shape[1] // _VOXELS_AT_ONCE, axis=1)
+    return np.hstack(list(in_threads(measure, blocks)))
 
 
 def _evidence_tables(

@@ -1,11 +1,11 @@
 """The classifiers that a study runs beside FDNN, by name."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from itertools import product
 from typing import Any
 
-import pandas as pd
+import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import get_tags
 
@@ -14,6 +14,8 @@ from ..classifiers.dissimilarity import RULES, DissimilarityClassifier
 from ..classifiers.indices import INDICES
 from ..pipeline.acquisition import Acquisitions
 from ..pipeline.baselines import Baseline, LinearModel, TableModel
+from ..pipeline.covariates import design_matrix, fit_codings
+from ..pipeline.data import Training, Volumes
 
 BUILT_IN = ("fdnn", "linear", "covariates", "acquisition", "meta_roi", "regions", "fdnn+covariates")
 NAMED = {
@@ -25,13 +27,18 @@ NAMED = {
 }
 
 
-def choose_baselines(covariates: pd.DataFrame, acquisitions: Acquisitions) -> dict[str, Baseline]:
+def choose_baselines(covariates: Sequence[str], acquisitions: Acquisitions) -> dict[str, Baseline]:
     """Return the classifiers that run beside FDNN without being asked for, by name."""
     baselines: dict[str, Baseline] = {"linear": LinearModel()}
-    if covariates.size:
-        baselines["covariates"] = TableModel(lambda _: covariates)
+
+    def code_kinds(_: Volumes, training: Training) -> np.ndarray:
+        kinds = acquisitions.kinds(training.rows)
+        return design_matrix(fit_codings(kinds, training.rows), kinds)
+
+    if covariates:
+        baselines["covariates"] = TableModel(lambda scans, own: scans.design(covariates, own)[1])
     if acquisitions.vary:
-        baselines["acquisition"] = TableModel(acquisitions.kinds)
+        baselines["acquisition"] = TableModel(code_kinds)
     return baselines
 
 

@@ -199,7 +199,7 @@ def run_study(
         equaliser.acquisitions.with_table(cohort.table),
         regions.baselines(method),
     )
-    baselines = choose_baselines(table[list(predictors)], acquisitions) | regional | extras
+    baselines = choose_baselines(predictors, acquisitions) | regional | extras
     for_volume = list(regional) if any(view.name == "volume" for view in chosen) else []
     validation = CrossValidation(method, people, labellings, folds, baselines, cache, for_volume)
     scorer, curve = Scorer(cohort, labellings, folds, strata, prevalence=prevalence), pd.DataFrame()

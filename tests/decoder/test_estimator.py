@@ -82,15 +82,12 @@ def test_a_model_that_adjusts_needs_covariates_that_it_knows(cohort):
         decoder.predict(cohort.imgs[0], {"age": [70], "sex": [2]})
 
 
-def test_three_classes(cohort):
-    labels = np.array(pd.qcut(cohort.table["severity"], 3, ["EMCI", "LMCI", "AD"]), str)
-    decoder = FDNNDecoder(view="z=34").fit(cohort.imgs[:30], labels[:30])
-    probabilities = decoder.predict_proba(cohort.imgs[30:])
-    assert (
-        decoder.predict(cohort.imgs[30:]).tolist()
-        == decoder.classes_[probabilities.argmax(1)].tolist()
-    )
-    assert probabilities.shape == (10, 3) and decoder.score(cohort.imgs[30:], labels[30:]) >= 0.6
+def test_three_classes(three_classes):
+    train, test = three_classes[:60], three_classes[60:]
+    decoder = FDNNDecoder(view="z=34").fit(train.imgs, train.labels)
+    probabilities = decoder.predict_proba(test.imgs)
+    assert decoder.predict(test.imgs).tolist() == decoder.classes_[probabilities.argmax(1)].tolist()
+    assert probabilities.shape == (60, 3) and decoder.score(test.imgs, test.labels) >= 0.6
 
 
 def test_people_are_known_from_generators_and_loaded_files(tmp_path):

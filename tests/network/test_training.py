@@ -29,7 +29,7 @@ def train_with_autograd(job, n_steps):
     parameters = [part.reshape(shape).clone().requires_grad_() for part, shape in parts]
     optimiser = torch.optim.Adam(parameters, betas=BETAS, eps=1e-14, weight_decay=0.003)
     for step in range(1, n_steps + 1):
-        optimiser.param_groups[0]["lr"] = learning_rate(step, n_steps)
+        optimiser.param_groups[0]["lr"] = learning_rate(step, n_steps, depth)
         hidden = torch.tensor(job.inputs[0].T)
         for weights, shift in zip(parameters[:depth], parameters[depth + 1 :], strict=True):
             hidden = torch.relu(weights @ hidden - shift)

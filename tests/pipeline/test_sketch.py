@@ -3,6 +3,7 @@ import numpy as np
 from fdnn_neuro import FDNNClassifier
 from fdnn_neuro.classifiers.basis import reduce_images
 from fdnn_neuro.classifiers.recipe import make_recipe
+from fdnn_neuro.pipeline.memory import Allocator
 from fdnn_neuro.pipeline.sketch import Sketch
 
 
@@ -11,7 +12,7 @@ def test_mixed_and_filled_sketches_stand_for_mixed_and_filled_images():
     images, mask = rng.normal(5, 1, (9, 30, 40, 8)).astype(np.float32), np.ones((30, 40, 8), bool)
     changing = np.zeros_like(mask)
     changing[3:9, 20:, 1:4] = rng.random((6, 20, 3)) < 0.7
-    sketch, values = Sketch.of(images, changing, mask, recipe)
+    sketch, values = Sketch.of(images, changing, mask, recipe, Allocator())
 
     images[2, changing] = values[2, : changing.sum()] = 7
     mixing = rng.normal(size=(9, 9)).astype(np.float32)

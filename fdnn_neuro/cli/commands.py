@@ -15,6 +15,7 @@ from .options import (
     frames_option,
     input_options,
     model_option,
+    prior_option,
     result_options,
     search_options,
     study_options,
@@ -121,12 +122,7 @@ def study(**options: Any) -> None:
 @main.command()
 @input_options
 @click.option("--view", metavar="VIEW", help="One slice or slab, in mm.  [default: the volume]")
-@click.option(
-    "--prior",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    metavar="SHARE",
-    help="Share of the positive class among the people to be tested.  [default: equal shares]",
-)
+@prior_option("equal shares")
 @covariate_options
 @cv_option("5 folds")
 @training_options
@@ -158,24 +154,30 @@ def validate(model: Path, out: Path, **options: Any) -> None:
 
 @main.command()
 @click.argument("model", type=click.Path(path_type=Path))
-@click.argument("scans", nargs=-1, required=True, metavar="SCAN_OR_TABLE...")
+@click.argument("scans", nargs=-1, required=True, metavar="SCAN_FOLDER_OR_TABLE...")
 @search_options
 @frames_option
-@folder_option("Folder for predictions.tsv and a page for each scan.")
-def predict(
-    model: Path, scans: tuple[str, ...], average_frames: bool, out: Path, **search: Any
-) -> None:
-    """Classify scans with MODEL. For research use only.
+@prior_option("the model's")
+@click.option("--age", type=click.FloatRange(0, 120), metavar="YEARS", help="Age at a single scan.")
+@folder_option("Folder for index.html, predictions.tsv, and each scan's page and z-map.")
+def predict(model: Path, scans: tuple[str, ...], out: Path, **options: Any) -> None:
+    """Classify scans with MODEL, and compare each with its norms. For research use only.
 
-    Give image files, DICOM series or tables of them. A model that adjusts needs a table with those
-    columns.
+    Give image files, DICOM series, folders or tables of them. A model that adjusts needs a table
+    with those columns. If a scan cannot be read, the others are done and the exit status is 1.
     """
-    from .predicting import predict_and_save
+    from .predicting import INDEX, UNREAD, predict_and_save
 
-    for row in predict_and_save(model, scans, out, average_frames, search).itertuples():
+    own, problems = {name: options.pop(name) for name in ("average_frames", "prior", "age")}, []
+    for row in predict_and_save(model, scans, out, options, **own).itertuples():
+        if row.flag.startswith(UNREAD):
+            problems.append(f"{row.image}: {row.flag}")
+            continue
         result = f"{row.predicted}; probability of {row.probability_of} {row.probability:.2f}"
         click.echo(f"{row.image}: {f'no label; {row.flag}' if row.flag else result}")
-    click.echo(f"Table and pages: {out}")
+    click.echo(f"Table and pages: {out}\nIndex: {out / INDEX}")
+    if problems:
+        raise click.ClickException("\n".join(problems))
 
 
 @main.command()

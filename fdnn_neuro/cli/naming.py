@@ -6,6 +6,7 @@ from pathlib import Path
 from ..cohort.layouts.adni import find_image_id
 from ..imaging.filenames import stem
 
+Z_MAP_ENDING = "_z.nii.gz"
 _LONGEST_NAME = 200
 
 

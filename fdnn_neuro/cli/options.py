@@ -47,6 +47,16 @@ def cv_option(default: str) -> Callable:
     )
 
 
+def prior_option(default: str) -> Callable:
+    """Return ``--prior``, with these words for its default."""
+    return click.option(
+        "--prior",
+        type=click.FloatRange(0, 1, min_open=True, max_open=True),
+        metavar="SHARE",
+        help=f"Share of the positive class among the people to be tested.  [default: {default}]",
+    )
+
+
 frames_option = click.option(
     "--average-frames", is_flag=True, help="Average frames even if they are not known to be late."
 )

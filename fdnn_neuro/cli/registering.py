@@ -10,21 +10,20 @@ import numpy as np
 import pandas as pd
 from isal import igzip
 
-from ..cohort.search import find_images
 from ..cores import in_threads
 from ..imaging import Registration
 from ..imaging.faults import FAULTS, Alignment, describe_faults
-from ..imaging.filenames import PICTURE_SUFFIXES, extension, stem
+from ..imaging.filenames import stem
 from ..imaging.keeping import cache_folder, fit_once
 from ..imaging.normalisation import MNI_CUTS
 from ..imaging.progress import progress_bar
-from ..imaging.scanner import describe
 from ..imaging.scans import open_scan
 from ..imaging.templates import load_template
 from ..registration import Target
 from ..report import render_registrations
 from ..report.document import check_replaceable
 from ..storage import check_not_input, exclusive, staged_together, write_table
+from .finding import scans_in
 from .naming import name_scans
 
 PAGE, TABLE = "registration.html", "registration.tsv"
@@ -111,27 +110,12 @@ def _register(path: Path, output: Path, target: Target, average_frames: bool) ->
 
 
 def _find_scans(given: Sequence[str], out: Path) -> list[Path]:
-    """Expand each folder into its volumes and PET series, leaving out earlier outputs."""
+    """Expand each folder into its volumes and PET series."""
     paths = []
     for path in (Path(os.path.normpath(Path(name).absolute())) for name in given):
         if not path.exists():
             raise FileNotFoundError(f"{path}: no such file or folder.")
-        if not path.is_dir():
-            paths.append(path)
-            continue
-        if path.resolve() == out.resolve():
-            raise FileExistsError(f"{out}: is an input. Write somewhere else.")
-        is_nested = out.resolve().is_relative_to(path.resolve())
-        found = [
-            image
-            for image in find_images(path)
-            if extension(image.name) not in (*PICTURE_SUFFIXES, ".npy")
-            and not (is_nested and image.resolve().is_relative_to(out.resolve()))
-            and not (image.is_dir() and describe(image) is None)
-        ]
-        if not found:
-            raise ValueError(f"{path}: holds no volume and no DICOM series of PET.")
-        paths += found
+        paths += scans_in(path, out) if path.is_dir() else [path]
     return list(dict.fromkeys(paths))
 
 

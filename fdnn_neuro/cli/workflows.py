@@ -16,6 +16,7 @@ from ..cohort.labels import UnknownLabelError
 from ..cohort.loading import list_scans
 from ..decoder import FDNNDecoder, load_model
 from ..imaging.keeping import cache_folder
+from ..imaging.problems import refuse
 from ..report.document import check_replaceable
 from ..report.wording import estimate, model_caveats
 from ..storage import check_not_input, exclusive
@@ -174,6 +175,7 @@ def add_sites_and_save(
     decoder = load_model(model)
     search["columns"] |= {"label": label} if label else {}
     scans = list_scans(table, labels=decoder.classes_.tolist(), **search)
+    refuse([f"{row.image}: {row.problem}" for row in scans.itertuples() if row.problem])
     _check_model_path(path, [model, table, *scans["image"]])
     known, usual = decoder.pipeline_.steps["sites"].sites, decoder.average_frames
     decoder.set_params(average_frames=usual or average_frames).add_site(list(scans["image"]), scans)

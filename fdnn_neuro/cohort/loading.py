@@ -147,7 +147,7 @@ def load_cohort(
 
 
 def list_scans(
-    table: Path,
+    table: Path | pd.DataFrame,
     images: str | os.PathLike | None,
     labels: Sequence[Any],
     columns: Mapping[str, str],
@@ -157,8 +157,10 @@ def list_scans(
 
     A column of labels is sought only if some ``labels`` are expected, and need not be there. The
     ``choices`` are the ``tracer``, ``level``, ``visit`` and ``pattern`` of :func:`load_cohort`.
+    A row whose image cannot be found or used says why in ``problem``.
     """
-    named, folders = dict(columns), _folders(table.absolute(), images)
+    source = None if isinstance(table, pd.DataFrame) else table.absolute()
+    named, folders = dict(columns), _folders(source, images)
     cells, folder = read_table(table, cols.known_names(named)), ImageFolder(folders[0])
     cells, found = recognise(cells, named, labels, choices["visit"], folder, needs_label=False)
     request = Request(
@@ -174,9 +176,12 @@ def list_scans(
     _join(selection, Joiner(selection.rows.copy(), folder, request), request)
     _add_sessions(selection, request, named)
     problems = identify_people(selection, "subject" in found) + settle_repeated_images(selection)
-    refuse(problems + _row_problems(selection))
+    refuse(problems)
     rows = selection.rows.reset_index(drop=True)
-    return _tidy_table(rows, cells.drop(columns=list(found.values())).loc[rows["row"]])
+    listed = _tidy_table(rows, cells.drop(columns=list(found.values())).loc[rows["row"]])
+    places = [f"{source}, row {number}" for number in rows["row"]]
+    is_found = rows["image"].map(lambda image: isinstance(image, str) and is_present(image))
+    return listed.assign(image=rows["image"].where(is_found, places), problem=rows["problem"])
 
 
 def _folders(source: Path | None, images: str | os.PathLike | None) -> list[Path]:

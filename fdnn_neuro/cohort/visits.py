@@ -1,6 +1,7 @@
 """Put one person's scans in order, by date or by visit code."""
 
 import re
+import warnings
 
 import pandas as pd
 
@@ -59,6 +60,30 @@ def pick_scans(rows: pd.DataFrame, which: str, is_collection: bool) -> pd.Series
         )
     keep[choice.index] = choice
     return keep
+
+
+def order_visits(rows: pd.DataFrame) -> pd.DataFrame:
+    """Bring each person's rows together, by date or else by visit code. Cells are text."""
+    try:
+        readings = read_dates(list(rows["date"][rows["date"] != ""]), is_collection=False)
+    except ValueError:
+        readings = []
+    people = [subject.casefold() or row for row, subject in enumerate(rows["subject"])]
+    places: list[int] = []
+    for _, own in rows.reset_index(drop=True).groupby(pd.factorize(pd.Series(people))[0]):
+        codes = pd.Series(_visit_order(own["visit"]), own.index).sort_values(kind="stable")
+        dates = own["date"][codes.index]
+        orders = {
+            tuple(sorted(codes.index, key=lambda r: by[dates[r]])) for by in readings * all(dates)
+        }
+        if len(orders) != 1 and len(own) > 1 and all(dates) and not codes.is_unique:
+            warnings.warn(
+                f"Dates such as {dates.iloc[0]} do not say in which order {own['subject'].iloc[0]} "
+                "was scanned. Write them as YYYY-MM-DD.",
+                stacklevel=1,
+            )
+        places += orders.pop() if len(orders) == 1 else list(codes.index)
+    return rows.iloc[places]
 
 
 def _visit_order(visits: pd.Series) -> list[float]:

@@ -24,18 +24,17 @@ from ..imaging.scans import ImageLike, Images, Scan, open_scans
 from ..imaging.settings import Preprocessing
 from ..imaging.views import resolve_one_view
 from ..pipeline import PETMasker, Pipeline
-from ..pipeline.covariates import read_covariates
 from ..pipeline.data import Training, Volumes
 from ..pipeline.equalising import Equaliser
 from ..pipeline.reading import open_in_space, read_alike
 from ..report import Report, render_scan
 from ..storage import check_not_input, read_archive, write_archive
 from . import model_file
-from .explanation import give_account
+from .examining import examine_scan
 from .judging import Judgement, judge, read_for, tabulate
-from .model_limits import check_content
+from .model_limits import check_content, try_parts
 from .sites import learn_sites
-from .training import check_settings, find_people, order_of, train
+from .training import check_settings, find_people, order_of, train, training_covariates
 
 _SHORTCUTS = ("n_components", "selection", "priors", "device", "random_state")
 
@@ -166,7 +165,8 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
             By default it is the subject that a cohort gave the scan, or that its file name holds.
             Where neither does, scans that look like one person's are kept together.
         covariates : DataFrame or dict, optional
-            The columns that the parameters ``adjust`` and ``covariates`` name by scan.
+            The columns that the parameters ``adjust`` and ``covariates`` name, by scan. With an
+            ``age``, the norms are adjusted for that.
 
         Returns
         -------
@@ -181,7 +181,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         # Bad settings and labels are refused before any file is read.
         _, codes = encode_labels(labels)
         method, settings = check_settings(self, labels, table, cohort), Preprocessing.of(self)
-        table = read_covariates(table, method.columns)
+        table = training_covariates(table, method, len(codes))
         with using_cores(self.n_jobs):
             scans, space = open_in_space(imgs, settings)
             check_consistent_length(scans, codes, groups, table if method.columns else None)
@@ -259,11 +259,11 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
 
         A scan unlike the training set gets the priors, and a warning.
         """
-        _, (_, scores, flags, _) = self._judge(X, covariates)
+        _, (_, scores, flags, *_) = self._judge(X, covariates)
         return np.where(flags[:, None] == "", softmax(scores, axis=1), self.priors_)
 
     def assess(self, X: Images | Cohort, covariates: Covariates = None) -> pd.DataFrame:
-        """Classify scans, giving no label to those that are unlike the training set.
+        """Classify scans, giving no label to those that the model cannot be trusted on.
 
         Parameters
         ----------
@@ -293,14 +293,33 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         Returns
         -------
         dict of Nifti1Image
-            The preprocessed ``scan``, the training ``mean``, the view's ``mask``, and the
-            ``attribution``. That adds up to the scan's log odds less the mean's, for the class
-            that :meth:`assess` reports against its likeliest rival.
+            The preprocessed ``scan``, which is NaN where it is missing; the training ``mean``; the
+            view's ``mask``; and the ``attribution``. That adds up to the scan's log odds less the
+            mean's, for the class that :meth:`assess` reports against its likeliest rival.
         """
         return self._account(img, covariates)["maps"]
 
+    def examine(self, img: ImageLike, covariates: Covariates = None) -> dict[str, Any]:
+        """Compare one scan with the healthiest class, and classify each of its slices.
+
+        Parameters
+        ----------
+        img, covariates
+            As in :meth:`explain`. With an ``age``, the z-scores are adjusted for it.
+
+        Returns
+        -------
+        dict
+            ``z_map`` is an image in which lost uptake is negative. ``regions`` is a table of uptake
+            and z on each side, and ``slices`` one of each slice's probability and accuracy. Those
+            that the model cannot give are None.
+        """
+        account = self._account(img, covariates)
+        regions = account["comparison"] and account["comparison"].regions
+        return {"z_map": account["z_map"], "regions": regions, "slices": account["slices"]}
+
     def generate_report(self, img: ImageLike, covariates: Covariates = None) -> Report:
-        """Return a page on one scan: its probability, its place among the groups, and why."""
+        """Return a page on one scan: its probability, its z-scores and its slices, and why."""
         return render_scan(self._account(img, covariates))
 
     def save(self, path: str | os.PathLike) -> None:
@@ -311,10 +330,19 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         check_not_input([Path(path)], [*self._inputs, self.mask, self.reference, self.template])
         write_archive(Path(path), "model", model_file.FORMAT_VERSION, model_file.pack(self))
+        self._name = Path(path).name
 
     def _account(self, img: ImageLike, covariates: Covariates) -> dict[str, Any]:
-        (scan,), judgement = self._judge([img], covariates, warn=False)
-        return give_account(self, scan, judgement)
+        (scan,), table = self._open([img], covariates)
+        with using_cores(self.n_jobs):
+            return examine_scan(self, scan, table)
+
+    def _open(self, X: Images | Cohort, covariates: Covariates) -> tuple[list[Scan], pd.DataFrame]:
+        """Check new scans' headers, and return them with the covariates that the steps read."""
+        check_is_fitted(self)
+        imgs, table = _unpack(X, covariates)
+        scans = open_scans(imgs, self.average_frames)
+        return scans, self.pipeline_.read_covariates(table, len(scans))
 
     @classmethod
     def _restore(cls, content: dict[str, Any]) -> Self:
@@ -322,8 +350,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         pipeline = Pipeline.restore(content)
         decoder = cls(**model_file.unpack_parameters(content["parameters"], pipeline.space))
         decoder._adopt(pipeline, np.array(content["classes"]), content["training"], [])
-        mean = pipeline.steps["gaps"].mean(pipeline.view)
-        decoder.classifier_.predict(mean[None])  # fails now if the parts do not fit
+        try_parts(pipeline)
         return decoder
 
     def _configured(self) -> FDNNClassifier:
@@ -334,7 +361,7 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
     ) -> None:
         """Become fitted, and offer the pipeline's steps as a fitted masker and classifier too."""
         self.pipeline_, self.training_, self._inputs = pipeline, training, inputs
-        steps = pipeline.steps
+        steps, self._name = pipeline.steps, ""
         self.masker_ = PETMasker(**vars(Preprocessing.of(self)), view=self.view, n_jobs=self.n_jobs)
         self.masker_.space_, self.masker_.view_ = pipeline.space, pipeline.view
         self.masker_.repair_ = steps["gaps"]
@@ -350,12 +377,10 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
         self, X: Images | Cohort, covariates: Covariates, warn: bool = True
     ) -> tuple[list[Scan], Judgement]:
         """Read scans, and put them through the pipeline."""
-        check_is_fitted(self)
-        (imgs, table), pipeline = _unpack(X, covariates), self.pipeline_
-        scans = open_scans(imgs, self.average_frames)
-        table = pipeline.read_covariates(table, len(scans))
+        (scans, table), pipeline = self._open(X, covariates), self.pipeline_
         with using_cores(self.n_jobs):
-            reading, features = read_for(pipeline, scans, table)
+            reading = read_for(pipeline, scans)
+            features = Volumes(reading.volumes, pipeline.space, table).consume(pipeline.view)
             judgement = judge(
                 pipeline, features, scans, reading, self.priors_, self.training_["tracers"]
             )
@@ -396,5 +421,17 @@ def load_model(path: str | os.PathLike) -> FDNNDecoder:
     -------
     FDNNDecoder
         Fitted, and ready to predict on a CPU.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> decoder = FDNNDecoder(view="z=30").fit(make_pet_cohort(4, 4, voxel_size=12))
+    >>> with TemporaryDirectory() as folder:
+    ...     decoder.save(f"{folder}/model.fdnn")
+    ...     load_model(f"{folder}/model.fdnn").ordered_classes_
+    ('EMCI', 'AD')
     """
-    return read_archive(path, "model", model_file.FORMAT_VERSION, FDNNDecoder._restore)
+    decoder = read_archive(path, "model", model_file.FORMAT_VERSION, FDNNDecoder._restore)
+    decoder._name = Path(path).name
+    return decoder

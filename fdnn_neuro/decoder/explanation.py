@@ -1,6 +1,5 @@
 """Set one scan's log odds beside the training set's, and share them out among its voxels."""
 
-from copy import copy
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
@@ -9,9 +8,7 @@ import numpy as np
 from ..classifiers import FDNNClassifier
 from ..classifiers.ensemble import Ensemble
 from ..classifiers.linear_scores import LinearScores
-from ..imaging.scans import Scan
-from ..imaging.synthetic import SYNTHETIC_MARK
-from .judging import Judgement, tabulate
+from .judging import Judgement
 
 if TYPE_CHECKING:
     from .estimator import FDNNDecoder
@@ -19,47 +16,29 @@ if TYPE_CHECKING:
 _N_STAIRS = 32
 
 
-def give_account(decoder: "FDNNDecoder", scan: Scan, judgement: Judgement) -> dict[str, Any]:
-    """Return everything that is said about one scan."""
-    row = tabulate([scan], judgement, decoder.classes_, decoder._positive).iloc[0]
-    image, ranking = judgement.images[0], np.argsort(-judgement.scores[0], kind="stable")
-    reported = decoder.classes_.tolist().index(row["probability_of"])
-    rival = ranking[ranking != reported][0]
-    classifier = copy(decoder.classifier_)
-    classifier.priors_ = decoder.priors_
-    shares, standing = _weigh_evidence(classifier, decoder.training_, image, reported, rival)
+def weigh_evidence(
+    decoder: "FDNNDecoder", judgement: Judgement, reported: int
+) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """Return the maps of ``explain``, and the standing of a class against its likeliest rival."""
+    image, ranking = judgement.images.values[0], np.argsort(-judgement.scores[0], kind="stable")
+    rival, classifier = ranking[ranking != reported][0], decoder.classifier_
+    pair = _pairs(classifier).index((min(reported, rival), max(reported, rival)))
+    sign = 1 if reported > rival else -1  # an ensemble speaks for the later class of its pair
+    shares, start = _attribute(classifier, classifier.ensembles_[pair], image)
 
-    masker, is_synthetic = decoder.masker_, scan.is_synthetic or decoder.training_["synthetic"]
-    layers = {"scan": image, "mean": masker.repair_.mean(masker.view_), "attribution": shares}
-    layers["mask"] = np.ones_like(shares)
-    maps = {name: masker.inverse_transform(values) for name, values in layers.items()}
-    for layer in maps.values():
-        layer.header["descrip"] = SYNTHETIC_MARK * is_synthetic
-    return {
-        **row,
-        **standing,
-        "view": masker.view_.name,
-        "position": masker.view_.position,
-        "maps": maps,
-        "synthetic": is_synthetic,
-        "covariates": decoder.pipeline_.combined,
-        "accuracy": decoder.accuracy_,
+    space, view, layers = decoder.pipeline_.space, decoder.pipeline_.view, {}
+    in_view: dict[str, Any] = {
+        "scan": image,
+        "mean": judgement.images.mean,
+        "attribution": sign * shares,
+        "mask": 1,
     }
-
-
-def _weigh_evidence(
-    classifier: FDNNClassifier, training: dict[str, Any], array: np.ndarray, own: int, rival: int
-) -> tuple[np.ndarray, dict[str, Any]]:
-    """Return each voxel's contribution to class ``own`` over ``rival``, and the scan's standing."""
-    pair = _pairs(classifier).index((min(own, rival), max(own, rival)))
-    sign = 1 if own > rival else -1  # an ensemble speaks for the later class of its pair
-    shares, start = _attribute(classifier, classifier.ensembles_[pair], array)
-    names = classifier.classes_.tolist()
-    return sign * shares, {
-        "classes": (names[rival], names[own]),
-        "priors": dict(zip(names, classifier.priors_, strict=True)),
-        "people": dict(zip(names, training["people"], strict=True)),
-        "quantiles": np.sort(sign * training["held_out_quantiles"][pair][::sign]),
+    for name, values in in_view.items():
+        layers[name] = np.zeros(space.grid.shape, np.float32)
+        np.copyto(view.cut(layers[name]), values, where=view.cut(space.mask))
+    return layers, {
+        "classes": tuple(classifier.classes_[[rival, reported]].tolist()),
+        "quantiles": np.sort(sign * decoder.training_["held_out_quantiles"][pair][::sign]),
         "log_odds": sign * (start + shares.sum()),
         "mean_log_odds": sign * start,
     }

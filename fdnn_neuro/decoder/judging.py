@@ -10,7 +10,8 @@ from scipy.special import softmax
 from ..imaging.problems import refuse
 from ..imaging.scans import Scan
 from ..pipeline import Pipeline
-from ..pipeline.data import Features, Volumes
+from ..pipeline.data import Features
+from ..pipeline.deficits import Deficit
 from ..pipeline.reading import Reading, read_new_scans
 from ..pipeline.screening import CUT_OFF, OFF_SCALE, UNLIKE
 
@@ -31,29 +32,30 @@ class Judgement(NamedTuple):
 
     Attributes
     ----------
-    images : ndarray of shape ``(n, *grid)``
-        What the basis saw of each.
+    images : Features
+        What the basis saw of them.
     scores : ndarray of shape (n, n_classes)
         Log probabilities under the model's priors, up to a constant in each row.
     flags : ndarray of shape (n,)
         Why each scan cannot be trusted to the model, or an empty string.
     by_scan : ndarray of shape (n, n_classes)
         The scores without the evidence of any covariates.
+    deficits : list
+        For each scan, a loss of uptake that no class would explain, or None.
     """
 
-    images: np.ndarray
+    images: Features
     scores: np.ndarray
     flags: np.ndarray
     by_scan: np.ndarray
+    deficits: list[Deficit | None]
 
 
-def read_for(
-    pipeline: Pipeline, scans: Sequence[Scan], covariates: pd.DataFrame, progress: bool = False
-) -> tuple[Reading, Features]:
+def read_for(pipeline: Pipeline, scans: Sequence[Scan]) -> Reading:
     """Read scans as a fitted pipeline needs them, and refuse any that do not lie as they should."""
-    reading = read_new_scans(scans, pipeline.space, pipeline.steps["gaps"], progress)
+    reading = read_new_scans(scans, pipeline.space, pipeline.steps["gaps"])
     refuse(reading.faults(scans, TOLERATED_FAULT))
-    return reading, Volumes(reading.volumes, pipeline.space, covariates).consume(pipeline.view)
+    return reading
 
 
 def judge(
@@ -79,19 +81,27 @@ def judge(
     for row, voxels in volumes.gaps.items():
         if pipeline.reliance.flat[voxels].sum() > _MOST_RELIANCE_MISSING:
             doubts[row] = "it lacks a region on which the model relies"
-    for scan, alignment, code, doubt in zip(scans, reading.alignments, codes, doubts, strict=True):
-        tracer, code = (
+    deficits = pipeline.steps["deficits"].find(outputs["adjustment"])
+    for row, (scan, deficit) in enumerate(zip(scans, deficits, strict=True)):
+        tracer, is_turned = (
             scan.acquisition.tracer,
-            code or UNLIKE * (alignment.fault == TOLERATED_FAULT),
+            reading.alignments[row].fault == TOLERATED_FAULT,
         )
+        code = codes[row] or UNLIKE * is_turned
+        flag = doubts[row] if doubts[row] and code in ("", UNLIKE) else _REASONS[code]
         if tracer and tracers and tracer not in tracers:
-            flags.append(f"its tracer is {tracer}, and the model's is {' or '.join(tracers)}")
+            flag = f"its tracer is {tracer}, and the model's is {' or '.join(tracers)}"
+        # A scan that is odd throughout has some technical cause, and so may any of its deficits.
+        is_explained = deficit and deficit.is_focal and flag == _REASONS[UNLIKE] and not is_turned
+        if deficit and (is_explained or not flag):
+            flag = f"a deficit that fits none of the model's classes ({deficit.locate(space)})"
         else:
-            flags.append(doubt if doubt and code in ("", UNLIKE) else _REASONS[code])
+            deficits[row] = None
+        flags.append(flag)
     scores, by_scan = (
         outputs[name].values + np.log(priors / priors.max()) for name in ("combination", "networks")
     )
-    return Judgement(outputs["adjustment"].values, scores, np.array(flags), by_scan)
+    return Judgement(outputs["adjustment"], scores, np.array(flags), by_scan, deficits)
 
 
 def tabulate(

@@ -14,12 +14,14 @@ from ..imaging.masks import keyword_of
 from ..imaging.sharpness import Equalising
 from ..imaging.space import Space
 from ..pipeline.combining import Combiner
+from ..pipeline.deficits import DeficitFinder
 from ..pipeline.harmonising import Harmoniser
+from ..pipeline.norms import Norms
 
 if TYPE_CHECKING:
     from .estimator import FDNNDecoder
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _FEWEST_TO_SAVE = 3
 # Stands for a mask, reference or template from a file; its voxels are kept, and its path is not.
 STORED = "stored"
@@ -45,7 +47,18 @@ def migrate(content: dict[str, Any]) -> dict[str, Any]:
     """Bring a model of an earlier format to the present one. Its answers do not change."""
     if "steps" not in content:
         content = _from_format_1(content)
-    return content if "sites" in content["steps"] else _from_format_2(content)
+    if "sites" not in content["steps"]:
+        content = _from_format_2(content)
+    return content if "norms" in content["steps"] else _from_format_3(content)
+
+
+def _from_format_3(content: dict[str, Any]) -> dict[str, Any]:
+    """Format 3 had no norms, no search for other deficits, no models of slices and no date."""
+    added = {"norms": Norms.idle().state(), "deficits": DeficitFinder.idle().state(), "slices": {}}
+    return content | {
+        "steps": content["steps"] | added,
+        "training": content["training"] | {"date": ""},
+    }
 
 
 def _from_format_2(content: dict[str, Any]) -> dict[str, Any]:

@@ -7,9 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ..imaging.cortex import N_VERTICES
 from ..imaging.geometry import is_diagonal
 from ..imaging.settings import check_smoothing
 from ..imaging.templates import HEAD_GRID
+from ..imaging.territories import TERRITORIES
+from ..pipeline import Pipeline
+from ..pipeline.data import Volumes
 
 _LONGEST_AXIS = 2**14
 _VOXEL_MM = (0.001, 1000)
@@ -22,10 +26,20 @@ def check_content(content: dict[str, Any]) -> None:
     """Raise ValueError, naming the first part of a saved model that cannot be right."""
     for settings in (content["parameters"], content["preprocessing"]):
         check_smoothing(settings["smoothing_fwhm"])
-    for tests in (_test_space, _test_steps, _test_sites, _test_description):
+    parts = _test_space, _test_classifiers, _test_steps, _test_sites, _test_norms, _test_description
+    for tests in parts:
         for name, is_sound in tests(content):
             if not is_sound:
                 raise ValueError(f"its {name} cannot be right")
+
+
+def try_parts(pipeline: Pipeline) -> None:
+    """Put the training mean through a restored pipeline, which fails if its parts do not fit."""
+    steps, mean = pipeline.steps, pipeline.steps["gaps"].fill[None].copy()
+    images = steps["gaps"].transform(Volumes(mean, pipeline.space).consume(pipeline.view))
+    steps["networks"].transform(steps["scaling"].transform(steps["basis"].transform(images)))
+    steps["slices"].log_likelihoods(images)
+    steps["deficits"].find(images)
 
 
 def _test_space(content: dict[str, Any]) -> Tests:
@@ -44,23 +58,26 @@ def _test_space(content: dict[str, Any]) -> Tests:
     yield "template", space["template"] is None or space["template"].shape == HEAD_GRID.shape
 
 
+def _test_classifiers(content: dict[str, Any]) -> Tests:
+    for steps in (content["steps"], *content["steps"]["slices"].values()):
+        pairs, basis = steps["networks"]["pairs"], dict(steps["basis"])
+        yield "pairs", len(pairs) == comb(len(content["classes"]), 2) and all(pairs)
+        stacks = [stack for pair in pairs for stack in pair]
+        arrays = [stack[name] for stack in stacks for name in ("parameters", "gains", "weights")]
+        arrays += [*basis.pop("factors"), *basis.values(), *steps["scaling"].values()]
+        focuses = filter(None, steps["networks"]["focuses"])
+        arrays += [array for focus in focuses for array in focus.values()]
+        yield "numbers", all(map(_is_array, arrays))
+        yield "depth", all(1 <= own["depth"] <= own["parameters"].shape[1] for own in stacks)
+
+
 def _test_steps(content: dict[str, Any]) -> Tests:
     steps = content["steps"]
-    pairs, basis, codings = (
-        steps["networks"]["pairs"],
-        steps["basis"],
-        steps["adjustment"]["codings"],
-    )
-    yield "pairs", len(pairs) == comb(len(content["classes"]), 2) and all(pairs)
-    stacks = [stack for pair in pairs for stack in pair]
-    arrays = [stack[name] for stack in stacks for name in ("parameters", "gains", "weights")]
-    arrays += [*basis["factors"], *(array for name, array in basis.items() if name != "factors")]
-    arrays += [*steps["scaling"].values(), steps["gaps"]["fill"], steps["adjustment"]["slopes"]]
+    pairs, basis = steps["networks"]["pairs"], steps["basis"]
+    codings = steps["adjustment"]["codings"]
+    arrays = [steps["gaps"]["fill"], steps["adjustment"]["slopes"]]
     arrays += [steps["combination"][name] for name in ("coefficients", "weights")]
-    focuses = filter(None, steps["networks"]["focuses"])
-    arrays += [array for focus in focuses for array in focus.values()]
     yield "numbers", all(map(_is_array, arrays + [coding["mean"] for coding in codings]))
-    yield "depth", all(1 <= stack["depth"] <= stack["parameters"].shape[1] for stack in stacks)
     yield "screen", all(map(_is_amount, steps["screen"].values()))
     yield "adjustment", all(_is_amount(coding["scale"]) and coding["scale"] for coding in codings)
     combination = steps["combination"]
@@ -72,6 +89,18 @@ def _test_steps(content: dict[str, Any]) -> Tests:
         "slopes",
         not codings or steps["adjustment"]["slopes"].shape == (n_columns, basis["mean"].size),
     )
+
+
+def _test_norms(content: dict[str, Any]) -> Tests:
+    step, finder = content["steps"]["norms"], dict(content["steps"]["deficits"])
+    n_voxels = content["preprocessing"]["mask"].sum()
+    sizes = {"voxels": n_voxels, "regions": 3 * len(TERRITORIES), "surface": N_VERTICES}
+    yield "norms", list(step["norms"].keys()) in ([], ["voxels"], list(sizes))
+    for name, norm in step["norms"].items():
+        yield "norms", all(_is_array(own) and own.shape == (sizes[name],) for own in norm.values())
+    places = range(len(content["classes"])) if step["norms"] else [None]
+    yield "reference group", step["reference"] in places
+    yield "deficits", _is_amount(finder.pop("limit")) and all(map(_is_array, finder.values()))
 
 
 def _test_sites(content: dict[str, Any]) -> Tests:
@@ -98,7 +127,7 @@ def _test_description(content: dict[str, Any]) -> Tests:
     yield "people", len(people) == len(names) and all(map(_is_amount, people))
     yield "quantiles", np.shape(training["held_out_quantiles"]) == (comb(len(names), 2), 2, 5)
     yield "tracers", isinstance(tracers, list) and set(map(type, tracers)) <= {str}
-    yield "fingerprints", isinstance(training["fingerprints"], str)
+    yield "fingerprints or date", {type(training["fingerprints"]), type(training["date"])} == {str}
     yield "pools", training["pools"] is None or set(training["pools"]) == set(map(str, names))
     yield "accuracy", training["accuracy"] is None or _is_amount(training["accuracy"]["auc"])
 

@@ -11,6 +11,7 @@ from ..cohort.people import people_of
 from ..imaging.problems import refuse
 from ..imaging.scans import Scan
 from ..pipeline.covariates import places_among, read_covariate, require_covariate
+from ..pipeline.data import Volumes
 from ..pipeline.harmonising import FEWEST_AT_A_SITE
 from .judging import read_for
 from .training import fingerprint
@@ -46,9 +47,9 @@ def learn_sites(decoder: "FDNNDecoder", scans: list[Scan], table: pd.DataFrame) 
     pipeline, prints = decoder.pipeline_, decoder.training_["fingerprints"].split()
     for site, chosen in rows.items():
         cells = pipeline.steps["adjustment"].read(table.iloc[chosen], len(chosen))
-        _, features = read_for(
-            pipeline, [scans[row] for row in chosen], pd.DataFrame(cells, table.index[chosen])
-        )
+        values = read_for(pipeline, [scans[row] for row in chosen]).volumes
+        volumes = Volumes(values, pipeline.space, pd.DataFrame(cells, table.index[chosen]))
+        features = volumes.consume(pipeline.view)
         prints += map(fingerprint, features.volumes.values)
         features = pipeline.steps["gaps"].transform(features)
         code = decoder.classes_.tolist().index(healthiest)

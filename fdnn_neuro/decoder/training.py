@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from ..cohort.people import people_of
 from ..imaging.scans import Scan
 from ..network import resolve_device
 from ..pipeline import Pipeline
-from ..pipeline.covariates import choose_predictors
+from ..pipeline.covariates import choose_predictors, read_age, read_covariates
 from ..pipeline.data import Features, Training, Volumes
 from ..pipeline.likeness import join_repeats
 from ..pipeline.step import Method, make_method
@@ -50,6 +51,12 @@ def check_settings(
     if not len(decoder.covariates or ()):
         return method
     return replace(method, covariates=choose_predictors(table, decoder.covariates, labels))
+
+
+def training_covariates(table: pd.DataFrame, method: Method, n_scans: int) -> pd.DataFrame:
+    """Return the columns that the steps read, with any age for the norms."""
+    ages = {} if "age" in method.columns else read_age(table, n_scans)
+    return read_covariates(table, method.columns).assign(**ages)
 
 
 def order_of(classes: np.ndarray, stated: Sequence[Any] | None, positive: Any) -> tuple | None:
@@ -118,6 +125,7 @@ def _summarise(ensembles: list[Ensemble], scans: list[Scan], training: Training)
         "synthetic": any(scan.is_synthetic for scan in scans),
         "tracers": sorted({scan.acquisition.tracer for scan in scans} - {""}),
         "held_out_quantiles": quantiles,
+        "date": date.today().isoformat(),
     }
 
 

@@ -73,6 +73,12 @@ class Space:
         return self.is_mni or self.register == "always" or self.template.values is not None
 
     @property
+    def is_mni_volume(self) -> bool:
+        """Whether the scans are volumes that are known to lie in MNI space."""
+        is_registered = self.register == "always" and self.template.values is None
+        return not self.grid.is_flat and (self.is_mni or is_registered)
+
+    @property
     def target(self) -> Target | None:
         """What each scan's position is tested against, unless nothing is to be tested."""
         seeks_brains = self.register == "auto" and not self.grid.is_flat

@@ -12,6 +12,7 @@ from .problems import attempt, settle
 PAPER_VIEWS = ("z=-42", "z=-32", "z=-22", "z=-12", "z=-2", "z=-50:-2")
 # A sweep skips slices with less than this share of the fullest slice's mask.
 ENOUGH_BRAIN = 0.1
+_SLICE_SPACING_MM, _MOST_SPACED_SLICES = 8, 20
 
 _NUMBER = r"[-+]?\d+(?:\.\d+)?"
 _PATTERN = re.compile(rf"([xyz])=(?:\*|({_NUMBER})(?::({_NUMBER}))?)")
@@ -73,6 +74,14 @@ def resolve_one_view(name: str | None, grid: Grid, mask: np.ndarray) -> View:
     if others:
         raise ValueError(f"{name!r} is several views. Give one, or use run_study.")
     return view
+
+
+def spaced_slices(grid: Grid, mask: np.ndarray) -> list[View]:
+    """Return axial slices about 8 mm apart; further apart if there would be over twenty."""
+    every = resolve_views("z=*", grid, mask)
+    step = max(round(_SLICE_SPACING_MM / grid.spacing[2]), -(-len(every) // _MOST_SPACED_SLICES))
+    nearest_zero = int(np.argmin([abs(view.position) for view in every]))
+    return every[nearest_zero % step :: step]
 
 
 def _expand(typed: str, grid: Grid, mask: np.ndarray) -> list[View]:

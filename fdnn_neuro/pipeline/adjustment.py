@@ -34,7 +34,7 @@ class Adjuster(CodedStep):
         if not method.regressed:
             return cls([], np.zeros((0, 0), np.float32))
         (codings, design), rows = features.volumes.design(method.regressed, training), training.rows
-        if method.healthiest is not None:
+        if method.adjust_on == "healthiest":
             rows = rows[training.codes == method.healthiest]
         # The other rows get a weight of zero, which saves copying the training images.
         weights = np.zeros(design.T.shape, np.float32)

@@ -12,15 +12,19 @@ from ..classifiers.linear_scores import LinearScores
 from ..imaging.space import Space
 from ..imaging.views import View, resolve_views
 from .adjustment import Adjuster
-from .basis import Basis, Scaler
+from .basis import SCORE_STEPS
 from .combining import Combiner
+from .covariates import read_age
 from .data import Features, Training
+from .deficits import DeficitFinder
 from .gaps import GapFiller
 from .harmonising import Harmoniser
 from .networks import NetworkClassifier
+from .norms import Norms
 from .reliance import map_reliance
 from .screening import Screen
 from .sketch import Sketch
+from .slices import SliceModels
 from .step import Method, Step
 
 # Every model sees what the image steps give. Only the networks go on through the score steps.
@@ -29,8 +33,10 @@ IMAGE_STEPS: dict[str, type[Step]] = {
     "sites": Harmoniser,
     "screen": Screen,
     "adjustment": Adjuster,
+    "norms": Norms,
+    "deficits": DeficitFinder,
+    "slices": SliceModels,
 }
-SCORE_STEPS: dict[str, type[Step]] = {"basis": Basis, "scaling": Scaler}
 _LAST_STEPS: dict[str, type[Step]] = {"networks": NetworkClassifier, "combination": Combiner}
 STEPS = IMAGE_STEPS | SCORE_STEPS | _LAST_STEPS
 
@@ -103,7 +109,9 @@ class Pipeline:
     def read_covariates(self, table: pd.DataFrame, n_scans: int) -> pd.DataFrame:
         """Return the covariates of new scans, refusing any that the steps cannot apply."""
         steps = (self.steps[name] for name in ("combination", "sites", "adjustment"))
-        return pd.DataFrame({k: v for step in steps for k, v in step.read(table, n_scans).items()})
+        needed = {k: v for step in steps for k, v in step.read(table, n_scans).items()}
+        is_wanted = self.steps["norms"].uses_age and "age" not in needed
+        return pd.DataFrame(needed | (read_age(table, n_scans) if is_wanted else {}))
 
     @property
     def combined(self) -> list[str]:

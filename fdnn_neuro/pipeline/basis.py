@@ -35,7 +35,7 @@ class Basis(Step):
             return step, features.shared(cls, lambda: step.transform(features))
         cores, local = _reduce(features, recipe)
         # Only a saved model needs the mean image, and only there are gaps always filled first.
-        mean = np.broadcast_to(0.0, cores.grid) if features.mean is None else features.mean
+        mean = np.broadcast_to(0.0, cores.grid) if (mean := features.mean) is None else mean
         fpca, scores = fit_basis(cores, training.rows, mean, recipe)
         return cls(fpca, recipe.n_components), features.with_values(scores, local=local)
 
@@ -111,3 +111,7 @@ class Scaler(Step):
     def restore(cls, state: dict[str, Any]) -> Self:
         """Make the step that gave ``state``."""
         return cls(ScoreScaler(**state))
+
+
+# These steps turn images into the networks' inputs, in this order.
+SCORE_STEPS: dict[str, type[Step]] = {"basis": Basis, "scaling": Scaler}

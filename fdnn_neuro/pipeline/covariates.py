@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ..cohort.columns import is_blank, label_key, simplify, tidy
+from ..cohort.columns import is_blank, label_key, parse_ages, simplify, tidy
 
 COVARIATES = ("age", "sex", "site")
 _NO_COVARIATES = ("subject", "image", "label", "original_label")
@@ -93,6 +93,13 @@ def read_covariate(table: pd.DataFrame, name: str, is_number: bool | None = None
             "or empty them."
         )
     return numbers
+
+
+def read_age(table: pd.DataFrame, n_scans: int) -> dict[str, pd.Series]:
+    """Return the column of ages if there is one for these scans, which the norms can do without."""
+    if (column := find_covariate(table, "age")) is None or len(table) != n_scans:
+        return {}
+    return {"age": parse_ages(table[column].astype(object).map(str, "ignore").fillna(""))}
 
 
 def places_among(cells: pd.Series, levels: list[str]) -> np.ndarray:

@@ -4,7 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,9 @@ from ..imaging.views import View
 from .covariates import Coding, design_matrix, fit_codings
 from .memory import Allocator
 from .sketch import Sketch
+
+if TYPE_CHECKING:
+    from .gaps import GapFiller
 
 _WAVE_BYTES = 128e6
 _MOST_IN_A_WAVE = 16
@@ -128,8 +131,8 @@ class Features:
         What has been worked out from ``values``. Folds share it until a step changes them.
     sketch : Sketch or None
         How the values stand for images, if they are not the images themselves.
-    mean : ndarray or None
-        The training scans' mean image, once gaps have been filled.
+    filler : GapFiller or None
+        The step that has filled the gaps, once it has.
     flags : ndarray or None
         A code for each scan that is unlike the training scans, or "", once they are screened.
     spreads : ndarray or None
@@ -146,7 +149,7 @@ class Features:
     is_editable: bool = False
     shared: SharedWork = field(default_factory=SharedWork)
     sketch: Sketch | None = None
-    mean: np.ndarray | None = None
+    filler: "GapFiller | None" = None
     flags: np.ndarray | None = None
     spreads: np.ndarray | None = None
     local: np.ndarray | None = None
@@ -156,6 +159,11 @@ class Features:
     def mask(self) -> np.ndarray:
         """The voxels of the view that are analysed."""
         return self.view.cut(self.volumes.space.mask)
+
+    @property
+    def mean(self) -> np.ndarray | None:
+        """The training scans' mean image of the view, once gaps have been filled."""
+        return self.filler.mean(self.view) if self.filler else None
 
     def cut(self, volume: np.ndarray) -> np.ndarray:
         """Return what a volume on the whole grid has for each of one scan's values."""

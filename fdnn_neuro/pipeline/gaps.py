@@ -82,7 +82,7 @@ class GapFiller(Step):
 
     def transform(self, features: Features) -> Features:
         """Return the view without gaps. If it has none, it stays shared with the other folds."""
-        volumes, view = features.volumes, features.view
+        volumes = features.volumes
         scales = rescaling(volumes, self.withheld)
         fill, unused = features.cut(self.fill), features.cut(self.unused)
         # The gaps are looked up before any is filled, since later steps ask where they were.
@@ -99,11 +99,25 @@ class GapFiller(Step):
                     np.copyto(image, fill, where=np.isnan(image))
                 if has_unused:
                     image[unused] = 0
-        return replace(features, mean=self.mean(view))
+        return replace(features, filler=self)
 
     def mean(self, view: View) -> np.ndarray:
         """Return the training scans' mean image of a view, as the later steps see it."""
         return np.where(view.cut(self.unused), np.float32(0), view.cut(self.fill))
+
+
+def whole_scan(features: Features, row: int) -> np.ndarray:
+    """Return a scan on the whole grid, with its view as the image steps have left it.
+
+    It is NaN wherever it has no value of its own, or that is not used.
+    """
+    volumes, filler = features.volumes, features.filler
+    assert filler is not None
+    scan = volumes.values[row] * rescaling(volumes, filler.withheld)[row]
+    features.view.cut(scan)[...] = features.values[row]
+    scan.flat[volumes.gaps.get(row, [])] = np.nan
+    np.copyto(scan, np.nan, where=filler.withheld | ~volumes.space.mask)
+    return scan
 
 
 def fill_by_themselves(

@@ -24,12 +24,18 @@ class NetworkClassifier(Step):
     @classmethod
     def fit(cls, features: Features, training: Training, method: Method) -> Self:
         """Train on the true classes of the training rows."""
-        assert features.spreads is not None
-        inputs = features.values[training.rows]
-        local = None if features.local is None else Places(features.local[training.rows])
-        problem = Problem(inputs, features.spreads, training.codes, training.people, local)
-        (ensembles,) = fit_pairs([problem], method.recipe)
-        return cls(ensembles)
+        return cls.fit_each([features], training, method)[0]
+
+    @classmethod
+    def fit_each(cls, views: list[Features], training: Training, method: Method) -> list[Self]:
+        """Do the same for the scores of several views, in shared batches."""
+        problems = []
+        for features in views:
+            assert features.spreads is not None
+            inputs = features.values[training.rows]
+            local = None if features.local is None else Places(features.local[training.rows])
+            problems += [Problem(inputs, features.spreads, training.codes, training.people, local)]
+        return list(map(cls, fit_pairs(problems, method.recipe)))
 
     def transform(self, features: Features) -> Features:
         """Return an (n, n_classes) matrix, which assumes equally common classes."""

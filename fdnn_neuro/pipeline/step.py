@@ -24,7 +24,9 @@ class Method:
     adjust : tuple of str
         The covariates to take out of the images. The site is harmonised, and others are regressed.
     healthiest : int or None
-        The class, by its place among the sorted labels, in which alone that regression is fitted.
+        That class's place among the sorted labels, if it is known. It gives the norms.
+    adjust_on : {"all", "healthiest"}
+        The classes in which the regression is fitted.
     covariates : tuple of str
         The columns whose evidence is added to that of the scan.
     """
@@ -32,6 +34,7 @@ class Method:
     recipe: Recipe
     adjust: tuple[str, ...] = ()
     healthiest: int | None = None
+    adjust_on: str = "all"
     covariates: tuple[str, ...] = ()
 
     @property
@@ -56,13 +59,12 @@ def make_method(
     """Check a user's settings, given the sorted ``classes`` and their ``order`` by health."""
     if adjust_on not in ("all", "healthiest"):
         raise ValueError(f"adjust_on must be 'all' or 'healthiest', not {adjust_on!r}.")
-    if adjust_on == "all":
-        return Method(recipe, choose_covariates(table, adjust))
-    if not order:
+    if adjust_on == "healthiest" and not order:
         raise ValueError(
             "The labels do not say which class is the healthiest. Give a Cohort, or positive."
         )
-    return Method(recipe, choose_covariates(table, adjust), classes.tolist().index(order[0]))
+    healthiest = classes.tolist().index(order[0]) if order else None
+    return Method(recipe, choose_covariates(table, adjust), healthiest, adjust_on)
 
 
 class Step(ABC):
@@ -112,6 +114,19 @@ class Step(ABC):
     def restore(cls, state: dict[str, Any]) -> Self:
         """Make the step that gave ``state``."""
         return cls(**state)
+
+
+class Observer(Step):
+    """A step that changes nothing. A saved model consults it about new scans."""
+
+    @classmethod
+    def affects_decisions(cls, features: Features) -> bool:
+        """Return False, so that a study's folds leave the step out."""
+        return False
+
+    def transform(self, features: Features) -> Features:
+        """Hand the features on."""
+        return features
 
 
 class CodedStep(Step):

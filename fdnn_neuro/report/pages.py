@@ -1,4 +1,4 @@
-"""The pages of a cohort check, of a set of registrations, and of one scan."""
+"""The pages of a cohort check and of a set of registrations."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,10 +8,8 @@ import pandas as pd
 
 from .. import plotting
 from ..plotting.outlines import worst_first
-from ..plotting.slices import read_map
 from .document import Report
 from .rendering import embed, embed_cuts, render
-from .wording import model_caveats
 
 
 def render_check(check: Mapping[str, Any]) -> Report:
@@ -54,25 +52,3 @@ def _gallery(
             rows[row] | {"source": embed_cuts(pictures[row], outline)} for row in worst_first(scans)
         ],
     }
-
-
-def render_scan(account: Mapping[str, Any]) -> Report:
-    """Return the page of one scan, given a decoder's account of it."""
-    maps, classes = account["maps"], account["classes"]
-    figures = {}
-    if account["flag"]:
-        images = {"Training mean": maps["mean"], "This scan": maps["scan"]}
-        figures["comparison"] = embed(plotting.plot_scans, images, maps["mask"])
-    else:
-        standing = account["log_odds"], account["quantiles"], classes
-        figures["standing"] = embed(
-            plotting.plot_standing, *standing, synthetic=account["synthetic"]
-        )
-        figures["attribution"] = embed(plotting.plot_attribution, maps)
-        mask, grid = read_map(maps["mask"])
-        if grid.in_mm and mask.any(axis=(0, 1)).sum() > 1:
-            figures["slices"] = embed(plotting.plot_slice_evidence, maps["attribution"], classes)
-    caveats = model_caveats(account["accuracy"] or {})
-    return Report(
-        render("scan.html", figures=figures, caveats=caveats, **account), [account["image"]]
-    )

@@ -101,6 +101,8 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "estimate": wording.estimate,
         "gain": wording.gain,
+        "percent": wording.percent,
+        "chance": wording.chance,
         "in_lines": lambda text, width: wrap(text, width).split("\n"),
         "describe_view": wording.describe_view,
         "describe_classifier": wording.describe_classifier,

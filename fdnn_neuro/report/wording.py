@@ -1,10 +1,11 @@
 """Put estimates, views and preprocessing into words."""
 
 from collections.abc import Mapping
-from math import isfinite, nan
+from math import floor, isfinite, log10, nan
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..plotting.style import with_minus
@@ -40,11 +41,28 @@ def gain(row: Mapping[str, Any], column: str = "difference") -> str:
     return with_minus(f"{middle:+.2f} ({low:+.2f} to {high:+.2f})")
 
 
+def percent(share: float) -> str:
+    """Return a share with enough digits to tell it from none and from all, as in "0.4%"."""
+    decimals = max(1, 1 - floor(log10(100 * min(share, 1 - share) or 1)))
+    return np.format_float_positional(100 * share, decimals, trim="-") + "%"
+
+
+def chance(probability: float) -> str:
+    """Return a probability without claiming more certainty than a hundred people can give."""
+    if pd.isna(probability):
+        return "–"
+    is_extreme = not 0.01 <= probability <= 0.99
+    return (
+        ("under 0.01", "over 0.99")[int(probability > 0.5)] if is_extreme else f"{probability:.2f}"
+    )
+
+
 def model_caveats(accuracy: Mapping[str, Any]) -> list[str]:
     """Return what must be read with a saved model's accuracy."""
+    sentences = list(filter(None, [_uncorrected(accuracy)]))
     if not (confounders := accuracy.get("confounders")):
-        return []
-    sentences = [f"The training classes differed in {join(confounders)}."]
+        return sentences
+    sentences.append(f"The training classes differed in {join(confounders)}.")
     if accuracy["is_confounded"]:
         sentences.append(
             "That alone told them apart, so the model may not have learned the disease."
@@ -59,13 +77,18 @@ def adjustment(settings: Mapping[str, Any]) -> str:
     """Say what the images were adjusted for, and for which scans that could not be done."""
     if not settings["adjust"]:
         return ""
-    text = f"The images were adjusted for {join(settings['adjust'])}."
-    if share := settings.get("uncorrected_share"):
-        text += (
-            f" The site was not corrected in {max(share, 0.01):.0%} of the tested scans, since "
-            "it had under three training people."
-        )
-    return text
+    return (
+        f"The images were adjusted for {join(settings['adjust'])}. {_uncorrected(settings)}".strip()
+    )
+
+
+def _uncorrected(record: Mapping[str, Any]) -> str:
+    if not (share := record.get("uncorrected_share")):
+        return ""
+    return (
+        f"The site was not corrected in {max(share, 0.01):.0%} of the tested scans, since it had "
+        "under three training people."
+    )
 
 
 def describe_classifier(code: str) -> str:

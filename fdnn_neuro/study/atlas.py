@@ -55,7 +55,7 @@ class Atlas(NamedTuple):
 def choose_atlas(atlas: Any, space: Space) -> Atlas | None:
     """Return the atlas that a user asked for; by default the built-in one, if it fits the space."""
     name = atlas.lower() if isinstance(atlas, str) else ""
-    if name == ATLAS_NAME.lower() or (atlas is None and is_mni_volume(space)):
+    if name == ATLAS_NAME.lower() or (atlas is None and space.is_mni_volume):
         return Atlas(*built_in_atlas(space.grid), None, None)
     if atlas is None or name == "none":
         return None
@@ -64,12 +64,6 @@ def choose_atlas(atlas: Any, space: Space) -> Atlas | None:
 
         atlas = getattr(datasets, f"fetch_atlas_{name}")(*NILEARN_ATLASES[name])
     return load_atlas(atlas, space.grid)
-
-
-def is_mni_volume(space: Space) -> bool:
-    """Whether the scans are volumes that are known to lie in MNI space."""
-    is_registered = space.register == "always" and space.template.values is None
-    return not space.grid.is_flat and (space.is_mni or is_registered)
 
 
 def load_atlas(atlas: Any, grid: Grid) -> Atlas:

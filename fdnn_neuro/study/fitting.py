@@ -7,12 +7,12 @@ from ..classifiers.base import encode_labels
 from ..cohort import Cohort
 from ..cores import using_cores
 from ..decoder import FDNNDecoder
-from ..decoder.training import check_settings, train
+from ..decoder.training import check_settings, train, training_covariates
 from ..imaging.settings import Preprocessing
 from ..imaging.views import resolve_one_view
-from ..pipeline.covariates import read_covariates
 from ..pipeline.equalising import Equaliser
 from ..pipeline.reading import open_in_space, read_alike
+from ..pipeline.slices import slices_within
 from .checks import check_reading, enforce
 from .crossvalidation import COMBINED, CrossValidation
 from .folds import N_FOLDS, as_seed, check_design, make_folds, uncorrected_share
@@ -50,7 +50,8 @@ def fit_model(
     Returns
     -------
     FDNNDecoder
-        Fitted, with the estimate in ``accuracy_``, which is saved with it.
+        Fitted, with the estimate in ``accuracy_``, which is saved with it. Its ``slices`` has the
+        same for each axial slice on a scan's page.
 
     Examples
     --------
@@ -76,11 +77,12 @@ def fit_model(
         resolve_one_view(decoder.view, space.grid, space.mask)  # refuses a bad view early
         reading = read_alike(scans, space, settings, progress)
         enforce(check := check_reading(cohort, scans, reading, allow_confounded))
-        covariates = read_covariates(cohort.table, method.columns)
+        covariates = training_covariates(cohort.table, method, len(cohort))
         equaliser = Equaliser(scans, reading, settings.equalise, covariates, progress=progress)
         view = resolve_one_view(decoder.view, reading.space.grid, reading.space.mask)
         validation = CrossValidation(method, subjects, codes[None], folds)
-        outcomes, volumes = validation.run(equaliser, [view], [], "Cross-validating", progress)
+        views = [view, *slices_within(view, reading.space)]
+        outcomes, volumes = validation.run(equaliser, views, [], "Cross-validating", progress)
         train(decoder, method, scans, volumes.consume(view), labels, subjects, cohort)
     scorer = Scorer(cohort, codes[None], folds, check.scans["stratum"].to_numpy())
     decoder.training_["accuracy"] = scorer.summary(
@@ -90,5 +92,6 @@ def fit_model(
         "confounders": check.confounders,
         "is_confounded": bool(check.confounded_by),
         "uncorrected_share": uncorrected,
+        "slices": {own.name: scorer.summary(outcomes[own]["fdnn"]) for own in views[1:]},
     }
     return decoder

@@ -14,7 +14,7 @@ from ..pipeline.baselines import Baseline
 from ..pipeline.data import Volumes
 from ..pipeline.regional import RegionalModel, marker_labels, marker_values, observed_means
 from ..pipeline.step import Method
-from .atlas import Atlas, choose_atlas, is_mni_volume
+from .atlas import Atlas, choose_atlas
 
 
 class Regions(NamedTuple):
@@ -33,7 +33,7 @@ class Regions(NamedTuple):
                 raise ValueError(
                     "The meta-ROI lies outside the mask. Check that they share a space."
                 )
-        elif is_mni_volume(space) and {scan.acquisition.tracer for scan in scans} <= {"FDG", ""}:
+        elif space.is_mni_volume and {scan.acquisition.tracer for scan in scans} <= {"FDG", ""}:
             marker = marker_labels(space.grid)
             is_whole = np.isin(1 + np.arange(len(META_ROI)), marker[space.mask]).all()
             marker = marker if is_whole else None

@@ -11,7 +11,7 @@ import pandas as pd
 from ..cores import in_threads
 from ..imaging.cortex import sample_cortex
 from ..imaging.space import Space
-from ..imaging.territories import TERRITORIES, sum_territories
+from ..imaging.territories import N_TERRITORIES, TERRITORIES, sum_territories
 from .data import Features, Training
 from .gaps import whole_scan
 from .single_case import FEWEST_FOR_AGE, FEWEST_PEOPLE, Norm
@@ -32,7 +32,8 @@ class Comparison(NamedTuple):
     voxels : ndarray
         The z-scores on the whole grid, with zero outside the mask.
     regions : DataFrame or None
-        For each territory, the uptake and the z on each side, and of their difference.
+        For each territory, the uptake and the z on each side. Its ``asymmetry`` is left less right
+        over their mean, beyond what is usual in the group.
     surface : ndarray of shape (2, n_vertices), or None
         The uptake and the z on the cortex.
     age : float
@@ -101,8 +102,13 @@ class Norms(Observer):
         if "regions" not in self.norms:
             return Comparison(voxels, None, None, age)
         measure = _measurer(self.norms["voxels"], space)
-        uptake = measure(as_read)
-        z = {name: self.norms[name].z_scores(own, age) for name, own in measure(scan).items()}
+        uptake, adjusted = measure(as_read), measure(scan)
+        z = {name: self.norms[name].z_scores(own, age) for name, own in adjusted.items()}
+        # Paired regions are not mirror images, so some asymmetry is usual.
+        beyond = adjusted["regions"] - self.norms["regions"].mean
+        uptake["regions"][N_TERRITORIES:] = np.where(np.isnan(z["regions"]), np.nan, beyond)[
+            N_TERRITORIES:
+        ]
         regions = pd.DataFrame({"region": list(TERRITORIES)})
         parts = np.split(uptake["regions"], 3), np.split(z["regions"], 3)
         for name, values, scores in zip(("left", "right", "asymmetry"), *parts, strict=True):

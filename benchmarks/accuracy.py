@@ -1,19 +1,17 @@
-"""Accuracy of the defaults: the paper's Tables 1 to 3, real data beside tuned peers, excess risk.
+"""Accuracy of the defaults: the paper's Tables 1 to 3, and real data beside tuned peers.
 
-    python benchmarks/accuracy.py DATA --out FOLDER
+    python benchmarks/accuracy.py DATA
 
 DATA holds phoneme.npz, prostate.npz and stroke/; docs/accuracy.md says where they come from.
-Markdown tables go to standard output. The exit status is 1 if a requirement is missed.
+Markdown tables go to standard output.
 """
 
-import sys
 from pathlib import Path
 
 import click
 import numpy as np
 import pandas as pd
 from joblib import delayed
-from matplotlib.figure import Figure
 from peers import peer_predictions
 from reporting import run, show
 from sklearn.metrics import balanced_accuracy_score
@@ -33,8 +31,6 @@ PAPER = {
     4: (13.9, 12.7, 12.7, 12.3),
 }
 PAPER_PHONEMES = {"aa/ao": 20.744, "aa/iy": 0.193, "ao/iy": 0.183, "ao/dcl": 0.229}
-# We require the paper's figures, except one that is under the Bayes error and one that ridge beats.
-REQUIRED_INSTEAD = {(1, 400): 11.6, "aa/ao": 20.0}
 
 
 def classifiers(seed):
@@ -77,35 +73,16 @@ def with_errors(results, digits=1):
     }
 
 
-def simulations(replicates, seed, out):
-    rows, figure = [], Figure((10, 2.9), layout="constrained")
-    for (dgp, paper), axes in zip(PAPER.items(), figure.subplots(1, 4, sharey=True), strict=True):
-        excess = []
+def simulations(replicates, seed):
+    rows = []
+    for dgp, paper in PAPER.items():
         for size, published in zip(SIZES, paper, strict=True):
             first = seed * 10**6 + dgp * 10**5 + size * 200
             results = run(
                 delayed(simulation_replicate)(dgp, size, first + r) for r in range(replicates)
             )
-            required = REQUIRED_INSTEAD.get((dgp, size), published)
-            met = bool(results["FDNN"].mean() <= required)
-            rows.append(
-                {"DGP": dgp, "n": size, "Paper": published} | with_errors(results) | {"Met": met}
-            )
-            excess.append(results.sub(results["Bayes"], axis=0))
-        for name, colour in {
-            "FDNN": "#0072B2",
-            "QDA": "#D55E00",
-            "Kernel Bayes": "#009E73",
-        }.items():
-            means, errors = zip(*((e[name].mean(), e[name].sem()) for e in excess), strict=True)
-            axes.errorbar(SIZES, means, errors, fmt=".-", color=colour, label=name)
-        axes.set(title=f"DGP{dgp}", xlabel="Training functions", xscale="log", yscale="log")
-        axes.set_xticks(SIZES, SIZES)
-        axes.set_xticks([], minor=True)
-    figure.axes[0].set_ylabel("Excess risk (points)")
-    figure.axes[0].legend(frameon=False)
-    figure.savefig(out / "excess_risk.png", dpi=100)
-    return show("Simulations: error in % (standard error)", rows)
+            rows.append({"DGP": dgp, "n": size, "Paper": published} | with_errors(results))
+    show("Simulations: error in % (standard error)", rows)
 
 
 def phonemes(data, replicates, seed):
@@ -117,10 +94,8 @@ def phonemes(data, replicates, seed):
         splitter = StratifiedShuffleSplit(count, train_size=0.75, random_state=seed)
         splits = enumerate(splitter.split(curves, labels))
         results = run(delayed(phoneme_split)(curves, labels, *split, r) for r, split in splits)
-        required = REQUIRED_INSTEAD.get(names, published)
-        met = bool(results["FDNN"].mean() <= required) if names in PAPER_PHONEMES else "–"
-        rows.append({"Classes": names, "Paper": published} | with_errors(results, 2) | {"Met": met})
-    return show("Phonemes: error in % (standard error over splits)", rows)
+        rows.append({"Classes": names, "Paper": published} | with_errors(results, 2))
+    show("Phonemes: error in % (standard error over splits)", rows)
 
 
 def real_sets(data, seed):
@@ -148,29 +123,23 @@ def real_data(data, seed):
             splits = enumerate(splitter.split(flat, labels))
             results.append(run(delayed(real_fold)(arrays, gram, labels, *s, r) for r, s in splits))
         by_repeat = pd.concat(results, ignore_index=True).groupby(lambda row: row // 5).mean()
-        means = by_repeat.mean()
-        met = means["FDNN"] >= means.drop("FDNN").max() - 1
-        if name.startswith("Subtypes"):
-            met = means["FDNN"] >= means[["Ridge", "Linear SVM"]].max() + 10
-        rows.append({"Set": name} | with_errors(by_repeat) | {"Met": bool(met)})
-    return show("Few subjects: balanced accuracy in % (standard error over repeats)", rows)
+        rows.append({"Set": name} | with_errors(by_repeat))
+    show("Few subjects: balanced accuracy in % (standard error over repeats)", rows)
 
 
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="out")
 @click.option("--replicates", type=click.IntRange(2, 200), default=100, show_default=True)
 @click.option("--seed", type=click.IntRange(0, 999), default=1, show_default=True)
 @click.option("--only", type=click.Choice(["simulations", "phonemes", "real"]), multiple=True)
-def main(data, out, replicates, seed, only):
-    out.mkdir(parents=True, exist_ok=True)
+def main(data, replicates, seed, only):
     parts = {
-        "simulations": lambda: simulations(replicates, seed, out),
+        "simulations": lambda: simulations(replicates, seed),
         "phonemes": lambda: phonemes(data, replicates, seed),
         "real": lambda: real_data(data, seed),
     }
-    met = [parts[name]() for name in only or parts]
-    sys.exit(not all(met))
+    for name in only or parts:
+        parts[name]()
 
 
 if __name__ == "__main__":

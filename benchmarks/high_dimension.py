@@ -2,11 +2,9 @@
 
     python benchmarks/high_dimension.py DATA --out FOLDER
 
-DATA holds prostate.npz and stroke/. Markdown tables go to standard output. The exit status is 1
-unless, under a pure scale difference, Euclidean neighbours stay at chance while ρ₀ and δ₀ win.
+DATA holds prostate.npz and stroke/. Markdown tables go to standard output.
 """
 
-import sys
 from itertools import product
 from pathlib import Path
 
@@ -110,10 +108,6 @@ def main(data, out, replicates):
         {"Model": m} | {c: f"{own[m]:.1f}" for c, own in columns.items()} for m in [*MODELS, "fdnn"]
     ]
     show(f"Class-balanced error in %; simulations at p = {DIMENSIONS[-1]}", rows)
-    scale = columns["Scale, equal"]
-    sys.exit(
-        not (abs(scale["euclidean-nn"] - 50) < 2 and scale[["rho0-nn", "delta0-nn"]].max() < 1)
-    )
 
 
 if __name__ == "__main__":

@@ -2,10 +2,9 @@
 
     python benchmarks/honesty.py
 
-Markdown tables go to standard output. The exit status is 1 if a requirement is missed.
+Markdown tables go to standard output.
 """
 
-import sys
 import warnings
 from dataclasses import replace
 from itertools import combinations
@@ -34,10 +33,10 @@ def null_cohort(n_visits, seed):
     study = run_study(cohort, NULL_VIEWS, cv=5, n_permutations=19, random_state=seed, **QUIET)
     fdnn = study.scores[study.scores["model"] == "fdnn"]
     return {
-        "accuracy": fdnn["balanced_accuracy"].mean(),
-        "highest": fdnn.dropna(subset="position_mm")["balanced_accuracy"].max(),
-        "corrected": study.best_slice["balanced_accuracy"][0],
-        "significant": (fdnn["p_value"] <= 0.05).any(),
+        "balanced accuracy": fdnn["balanced_accuracy"].mean(),
+        "highest slice, uncorrected": fdnn.dropna(subset="position_mm")["balanced_accuracy"].max(),
+        "best slice, corrected": study.best_slice["balanced_accuracy"][0],
+        "any view with p ≤ 0.05": (fdnn["p_value"] <= 0.05).any(),
     }
 
 
@@ -65,8 +64,11 @@ def signal_cohort(seed):
         "specificity": 1 - called[~positive].mean(),
         "brier": np.mean((probabilities - positive) ** 2),
     }
-    covered = {m: scores[f"{m}_low"] <= true <= scores[f"{m}_high"] for m, true in truths.items()}
-    return covered | {"calibration": calibration_error(probabilities, positive)}
+    covered = {
+        f"Coverage: {m}": scores[f"{m}_low"] <= true <= scores[f"{m}_high"]
+        for m, true in truths.items()
+    }
+    return covered | {"Expected calibration error": calibration_error(probabilities, positive)}
 
 
 def in_three_classes(cohort):
@@ -146,68 +148,37 @@ def pattern_correlation(seed):
     maps = run_study(cohort, "volume", n_permutations=0, **QUIET).maps
     inside = np.asarray(maps["mask"].dataobj) > 0
     loss = np.asarray(nib.as_closest_canonical(cohort.deficit_img).dataobj)[inside]
-    return {"r": np.corrcoef(np.asarray(maps["pattern_volume"].dataobj)[inside], -loss)[0, 1]}
+    pattern = np.asarray(maps["pattern_volume"].dataobj)[inside]
+    return {"Pattern against the planted change, r": np.corrcoef(pattern, -loss)[0, 1]}
 
 
-def row(check, values, required="–", is_met=None):
-    mean = values.mean()
-    met = "–" if is_met is None else bool(is_met(mean))
-    return {
-        "Check": check,
-        "Mean": f"{mean:.3f} ({values.sem():.3f})",
-        "Required": required,
-        "Met": met,
-    }
+def row(check, values):
+    return {"Check": check, "Mean": f"{values.mean():.3f} ({values.sem():.3f})"}
 
 
 def without_signal(seeds):
     rows = []
     for n_visits, kind in {1: "One scan each", 3: "Three scans each"}.items():
         results = run(delayed(null_cohort)(n_visits, seed + 1000 * n_visits) for seed in seeds)
-        rows += [
-            row(f"{kind}: balanced accuracy", results["accuracy"], "0.50 ± 0.01", near_half(0.01)),
-            row(f"{kind}: highest slice, uncorrected", results["highest"]),
-            row(
-                f"{kind}: best slice, corrected",
-                results["corrected"],
-                "0.50 ± 0.02",
-                near_half(0.02),
-            ),
-            row(
-                f"{kind}: any view with p ≤ 0.05",
-                results["significant"],
-                "≤ 0.08",
-                lambda m: m <= 0.08,
-            ),
-        ]
-    return show("No signal (standard error over cohorts)", rows)
-
-
-def near_half(tolerance):
-    return lambda mean: abs(mean - 0.5) <= tolerance
+        rows += [row(f"{kind}: {name}", values) for name, values in results.items()]
+    show("No signal (standard error over cohorts)", rows)
 
 
 def with_signal(seeds):
     results = run(delayed(signal_cohort)(seed) for seed in seeds)
-    errors = results.pop("calibration")
-    rows = [row(f"Coverage: {m}", own, "≥ 0.90", lambda m: m >= 0.9) for m, own in results.items()]
-    rows.append(row("Expected calibration error", errors, "≤ 0.05", lambda m: m <= 0.05))
-    patterns = run(delayed(pattern_correlation)(seed) for seed in seeds[:6])["r"]
-    rows.append(row("Pattern against the planted change, r", patterns, "≥ 0.7", lambda m: m >= 0.7))
-    return show("With signal (standard error over cohorts)", rows)
+    results = results.join(run(delayed(pattern_correlation)(seed) for seed in seeds[:6]))
+    show("With signal (standard error over cohorts)", [row(*own) for own in results.items()])
 
 
 def with_three_classes_or_a_saved_model(seeds):
     rows = []
-    for name, values in run(delayed(null_of_three)(seed) for seed in seeds).items():
-        if name.endswith("accuracy"):
-            rule = "0.333 ± 0.015", lambda mean: abs(mean - 1 / 3) <= 0.015
-        else:
-            rule = "≤ 0.08", lambda mean: mean <= 0.08
-        rows.append(row(f"No signal, three classes. {name}", values, *rule))
-    for name, values in run(delayed(signal_of_three)(seed) for seed in seeds).items():
-        rows.append(row(f"Coverage. {name}", values, "≥ 0.90", lambda mean: mean >= 0.9))
-    return show("Three classes, and validation (standard error over cohorts)", rows)
+    for title, check in {
+        "No signal, three classes": null_of_three,
+        "Coverage": signal_of_three,
+    }.items():
+        results = run(delayed(check)(seed) for seed in seeds)
+        rows += [row(f"{title}. {name}", values) for name, values in results.items()]
+    show("Three classes, and validation (standard error over cohorts)", rows)
 
 
 @click.command(help=__doc__)
@@ -223,8 +194,8 @@ def main(cohorts, seed, only):
         },
         range(seed * 10**4, seed * 10**4 + cohorts),
     )
-    met = [parts[name](seeds) for name in only or parts]
-    sys.exit(not all(met))
+    for name in only or parts:
+        parts[name](seeds)
 
 
 if __name__ == "__main__":

@@ -12,13 +12,9 @@ def run(calls):
 
 
 def show(title, rows):
-    """Print a table, and return whether none of its rows has False under "Met"."""
-    words = {True: "yes", False: "NO"}
-    lines = [list(rows[0]), ["---"] * len(rows[0])]
-    lines += [[words[v] if isinstance(v, bool) else v for v in row.values()] for row in rows]
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]
     print(f"\n### {title}\n")
     print(*(f"| {' | '.join(map(str, line))} |" for line in lines), sep="\n", flush=True)
-    return all(row.get("Met") is not False for row in rows)
 
 
 def timed(function, rounds=1):

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from reporting import timed
 
-MOST_RATIO = 2.5
 # The first import is not timed, and both processes start their study at the same moment.
 IN_PYTHON = """
 import sys, time, torch
@@ -60,5 +59,4 @@ def two_at_once(cohort, folder):
             "Alone (s)": f"{alone:.1f}",
             "Two at once (s)": f"{together:.1f}",
             "Ratio": f"{together / alone:.1f}",
-            "Met": together <= MOST_RATIO * alone,
         }

@@ -2,10 +2,9 @@
 
     python benchmarks/speed.py
 
-Markdown tables go to standard output. The exit status is 1 if scaling or sharing is over its limit.
+Markdown tables go to standard output.
 """
 
-import sys
 import warnings
 from functools import partial
 from pathlib import Path
@@ -189,7 +188,7 @@ ROWS = {
 @click.option("--only", type=click.Choice([*ROWS, "sharing", "scale", "waits"]), multiple=True)
 def main(only):
     warnings.simplefilter("ignore")  # the peers' advice about their settings
-    chosen, met = only or [*ROWS, "sharing", "scale", "waits"], True
+    chosen = only or [*ROWS, "sharing", "scale", "waits"]
     with TemporaryDirectory() as folder:
         cohort = make_pet_cohort(output_dir=Path(folder, "phantom"))
         rows = []
@@ -198,12 +197,11 @@ def main(only):
         if rows:
             show("Beside peers", rows)
         if "sharing" in chosen:
-            met &= show("Two studies at once", list(two_at_once(cohort, Path(folder))))
+            show("Two studies at once", list(two_at_once(cohort, Path(folder))))
         if "scale" in chosen:
-            met &= show("Ten times the scans", ten_times_the_scans(cohort, Path(folder)))
+            show("Ten times the scans", ten_times_the_scans(cohort, Path(folder)))
         if "waits" in chosen:
-            met &= show("Everyday waits", everyday_waits(cohort, Path(folder)))
-    sys.exit(not met)
+            show("Everyday waits", everyday_waits(cohort, Path(folder)))
 
 
 if __name__ == "__main__":

@@ -91,7 +91,7 @@ def test_fit_then_predict(table, tmp_path):
         load_model(model).predict_proba(scan)[0, 1], abs=1e-5
     )
     assert saved["predicted"].isna().tolist() == [False, True]
-    assert sorted(page.name for page in out.glob("*.html")) == saved["page"].tolist()
+    assert {page.name for page in out.glob("*.html")} == {"index.html", *saved["page"]}
 
     other = tmp_path / "other" / scan.name
     other.parent.mkdir()
@@ -99,7 +99,7 @@ def test_fit_then_predict(table, tmp_path):
     assert invoke("predict", model, other, scan, "--out", out).exit_code == 0
     merged = pd.read_csv(out / "predictions.tsv", sep="\t")
     assert merged["image"].tolist() == list(map(str, [tmp_path / scan.name, other, scan]))
-    assert merged["page"].nunique() == len(list(out.glob("*.html"))) == 3
+    assert merged["page"].nunique() == len(list(out.glob("*.html"))) - 1 == 3
 
     (out / "predictions.tsv").write_text("mine")
     assert "predict did not write it" in invoke("predict", model, scan, "--out", out).stderr

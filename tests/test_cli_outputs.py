@@ -11,9 +11,8 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from fdnn_neuro import FDNNDecoder, load_study
-from fdnn_neuro.cli import main
-from fdnn_neuro.cli.predicting import predict_and_save
+from fdnn_neuro import load_study
+from fdnn_neuro.cli import main, predicting
 from fdnn_neuro.datasets import make_pet_cohort
 from fdnn_neuro.storage import exclusive
 
@@ -46,18 +45,22 @@ def patients(tmp_path):
 
 def pages(folder):
     table = pd.read_csv(folder / "predictions.tsv", sep="\t")
-    assert {path.name for path in folder.iterdir()} == {"predictions.tsv", *table["page"]}
+    assert {path.name for path in folder.iterdir()} == {
+        "predictions.tsv",
+        "index.html",
+        *table["page"],
+    }
     return dict(zip(table["image"], table["page"], strict=True))
 
 
 @pytest.mark.filterwarnings("ignore:.*waiting for another run")
 def test_predictions_at_the_same_moment_all_stay(patients, tmp_path, monkeypatch):
-    assess, together = FDNNDecoder.assess, Barrier(3)
-    monkeypatch.setattr(FDNNDecoder, "assess", lambda *given: (assess(*given), together.wait())[0])
+    listing, together = predicting.list_sources, Barrier(3, timeout=60)
+    monkeypatch.setattr(predicting, "list_sources", lambda *a: (listing(*a), together.wait())[0])
     with ThreadPoolExecutor(3) as threads:
         list(
             threads.map(
-                lambda p: predict_and_save(MODEL, [p], tmp_path / "out", False, {}), patients
+                lambda p: predicting.predict_and_save(MODEL, [p], tmp_path / "out", {}), patients
             )
         )
     assert sorted(found := pages(tmp_path / "out")) == patients and len(set(found.values())) == 3

@@ -36,6 +36,15 @@ class DissimilarityClassifier(GridClassifier):
     References
     ----------
     Modarres, "Nonparametric classification of high dimensional observations".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> labels = np.arange(40) % 2
+    >>> noise = np.random.default_rng(0).normal(size=(40, 500))
+    >>> rows = noise * (1 + labels[:, None])  # the classes differ only in spread
+    >>> DissimilarityClassifier().fit(rows[:30], labels[:30]).score(rows[30:], labels[30:])
+    1.0
     """
 
     def __init__(self, index: str = "rho0", rule: str = "nn", *, n_neighbors: int = 1) -> None:
@@ -81,6 +90,15 @@ class DiagonalLDA(LikelihoodClassifier):
         Class means.
     variances_ : ndarray of shape grid
         Pooled variances.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> labels = np.arange(40) % 2
+    >>> noise = np.random.default_rng(0).normal(size=(40, 500))
+    >>> rows = noise + labels[:, None]
+    >>> DiagonalLDA().fit(rows[:30], labels[:30]).score(rows[30:], labels[30:])
+    1.0
     """
 
     def __init__(self, *, priors: Priors = None) -> None:

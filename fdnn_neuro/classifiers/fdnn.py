@@ -78,6 +78,13 @@ class FDNNClassifier(LikelihoodClassifier):
     References
     ----------
     Wang, Cao & Shang, "Deep Neural Network Classifier for Multi-dimensional Functional Data".
+
+    Examples
+    --------
+    >>> from fdnn_neuro.datasets import make_dgp
+    >>> train, test = make_dgp(1, 60, random_state=0), make_dgp(1, 200, random_state=1)
+    >>> bool(FDNNClassifier().fit(*train).score(*test) > 0.75)
+    True
     """
 
     def __init__(

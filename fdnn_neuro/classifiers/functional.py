@@ -96,6 +96,13 @@ class FunctionalQDA(_TunedClassifier):
         Sorted labels, and their priors.
     n_components_ : int
         The J in use.
+
+    Examples
+    --------
+    >>> from fdnn_neuro.datasets import make_dgp
+    >>> train, test = make_dgp(1, 60, random_state=0), make_dgp(1, 200, random_state=1)
+    >>> bool(FunctionalQDA().fit(*train).score(*test) > 0.75)
+    True
     """
 
     def _terms(self, classes: list[np.ndarray], test: np.ndarray, count: int) -> np.ndarray:
@@ -124,6 +131,13 @@ class CentroidClassifier(_TunedClassifier):
     ----------
     classes_, priors_, n_components_
         As in :class:`FunctionalQDA`.
+
+    Examples
+    --------
+    >>> from fdnn_neuro.datasets import make_dgp
+    >>> train, test = make_dgp(1, 60, random_state=0), make_dgp(1, 200, random_state=1)
+    >>> bool(CentroidClassifier().fit(*train).score(*test) > 0.75)
+    True
     """
 
     def _terms(self, classes: list[np.ndarray], test: np.ndarray, count: int) -> np.ndarray:
@@ -152,6 +166,13 @@ class FunctionalBayes(_TunedClassifier):
         As in :class:`FunctionalQDA`.
     bandwidth_ : float
         The bandwidth in use.
+
+    Examples
+    --------
+    >>> from fdnn_neuro.datasets import make_dgp
+    >>> train, test = make_dgp(1, 60, random_state=0), make_dgp(1, 200, random_state=1)
+    >>> bool(FunctionalBayes().fit(*train).score(*test) > 0.75)
+    True
     """
 
     def __init__(

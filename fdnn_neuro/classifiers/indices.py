@@ -26,6 +26,12 @@ def euclidean(X: ArrayLike, Y: ArrayLike | None = None) -> np.ndarray:
     Returns
     -------
     ndarray of shape (N, N), or (m, N) with ``Y``
+
+    Examples
+    --------
+    >>> points = [[0.0, 0.0], [2.0, 2.0], [5.0, 5.0]]
+    >>> euclidean(points)[0].round(2)
+    array([0., 2., 5.])
     """
     return _index("euclidean", X, Y)
 
@@ -35,6 +41,12 @@ def rho0(X: ArrayLike, Y: ArrayLike | None = None) -> np.ndarray:
 
     It is the mean of ``|d(u, w) − d(v, w)|`` over training points w other than u and v, where d is
     :func:`euclidean`. The arguments and the result are as there.
+
+    Examples
+    --------
+    >>> points = [[0.0, 0.0], [2.0, 2.0], [5.0, 5.0]]
+    >>> rho0(points)[0].round(2)
+    array([0., 2., 1.])
     """
     return _index("rho0", X, Y)
 
@@ -43,6 +55,12 @@ def delta0(X: ArrayLike, Y: ArrayLike | None = None) -> np.ndarray:
     """Return δ₀: as :func:`rho0`, but d compares only each observation's mean and spread.
 
     Here d(u, v)² = (mean u − mean v)² + (sd u − sd v)², over one observation's coordinates.
+
+    Examples
+    --------
+    >>> points = [[0.0, 2.0], [2.0, 0.0], [5.0, 5.0]]
+    >>> float(delta0(points)[0, 1].round(2))  # the first two share their mean and spread
+    0.0
     """
     return _index("delta0", X, Y)
 

@@ -36,6 +36,12 @@ class PhantomCohort(Cohort):
     deficit_img : Nifti1Image
         The uptake that the disease takes from an average AD scan, beyond an average EMCI
         scan's loss, in units of healthy grey matter.
+
+    Examples
+    --------
+    >>> cohort = make_pet_cohort(2, 1, voxel_size=12)
+    >>> cohort.deficit_img.shape == cohort.imgs[0].shape
+    True
     """
 
     deficit_img: nib.Nifti1Image

@@ -51,6 +51,12 @@ def make_dgp(
     -----
     The diagonals of Σ in DGP1 to DGP3 are read as standard deviations. The authors' code does
     so, and only that reading fits their tables.
+
+    Examples
+    --------
+    >>> images, labels = make_dgp(3, 20, random_state=0)
+    >>> images.shape
+    (20, 50, 50)
     """
     process = _process(dgp)
     check_scalar(n_samples, "n_samples", Integral, min_val=2)
@@ -79,6 +85,12 @@ def bayes_rule(dgp: int | str, X: ArrayLike) -> np.ndarray:
     -------
     ndarray of shape (n,)
         -1 or 1.
+
+    Examples
+    --------
+    >>> curves, labels = make_dgp(1, 1000, random_state=0)
+    >>> round(float((bayes_rule(1, curves) != labels).mean()), 1)
+    0.1
     """
     process, functions = _process(dgp), check_array(X, allow_nd=True)
     basis = _basis(process, functions.shape[1])

@@ -313,6 +313,14 @@ class FDNNDecoder(ClassifierMixin, BaseEstimator):
             ``z_map`` is an image in which lost uptake is negative. ``regions`` is a table of uptake
             and z on each side, and ``slices`` one of each slice's probability and accuracy. Those
             that the model cannot give are None.
+
+        Examples
+        --------
+        >>> from fdnn_neuro.datasets import make_pet_cohort
+        >>> decoder = FDNNDecoder().fit(make_pet_cohort(6, 6, voxel_size=12))
+        >>> scan = make_pet_cohort(1, 1, voxel_size=12, random_state=1).imgs[0]
+        >>> list(decoder.examine(scan)["regions"])
+        ['region', 'left', 'left_z', 'right', 'right_z', 'asymmetry', 'asymmetry_z']
         """
         account = self._account(img, covariates)
         regions = account["comparison"] and account["comparison"].regions

@@ -51,6 +51,13 @@ class FPCA(TransformerMixin, BaseEstimator):
         The same, as a share of the data's total variance.
     n_components_ : int
         J.
+
+    Examples
+    --------
+    >>> from fdnn_neuro.datasets import make_dgp
+    >>> curves, _ = make_dgp(1, 40, random_state=0)
+    >>> FPCA(2).fit_transform(curves).shape
+    (40, 2)
     """
 
     def __init__(
@@ -201,6 +208,13 @@ class TensorFPCA(FPCA):
         Each axis's eigenfunctions, orthonormal in L².
     components_, mean_, explained_variance_, explained_variance_ratio_, n_components_
         As in :class:`FPCA`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> volumes = np.random.default_rng(0).normal(size=(30, 8, 9, 7))
+    >>> TensorFPCA(5).fit_transform(volumes).shape
+    (30, 5)
     """
 
     def __init__(

@@ -33,6 +33,14 @@ class Registration:
         How well the scan shows the template's anatomy, up to 1. Over 0.65 is beyond doubt.
     coverage : float
         The share of the brain that the scan covers.
+
+    Examples
+    --------
+    >>> from fdnn_neuro import register_to_mni
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> scan = make_pet_cohort(1, 1, voxel_size=6, space="scanner").imgs[0]
+    >>> register_to_mni(scan).img.shape
+    (79, 95, 79)
     """
 
     def __init__(self, scan: Scan, target: Target, fit: Callable[[Target, Volume], Fit]) -> None:

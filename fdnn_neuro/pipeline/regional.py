@@ -32,7 +32,12 @@ def marker_values(means: np.ndarray) -> np.ndarray:
     regions, pons = np.hsplit(means, [_PONS_LABEL - 1])
     known = np.isfinite(regions).any(axis=0)
     marker = regions[:, known].sum(axis=1, keepdims=True) / (known.sum() or np.nan)
-    return marker / np.where(pons > 0, pons, np.nan) if (pons > 0).any() else marker
+    return marker / np.where(pons > 0, pons, np.nan) if has_pons(means) else marker
+
+
+def has_pons(means: np.ndarray) -> bool:
+    """Whether any scan has uptake in the pons, given its means in the marker's labels."""
+    return bool((means[:, _PONS_LABEL - 1 :] > 0).any())
 
 
 def observed_means(volumes: Volumes, labels: np.ndarray) -> np.ndarray:

@@ -54,6 +54,14 @@ def plot_error_boxes(
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> from fdnn_neuro import run_study
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> cohort = make_pet_cohort(5, 5, voxel_size=12)
+    >>> study = run_study(cohort, "volume", cv=2, n_permutations=0, progress=False)
+    >>> figure = plot_error_boxes(study.predictions, ["volume"], synthetic=True)
     """
     names = list(predictions["view"].unique() if views is None else views)
     shown = _of_views(predictions, names)
@@ -121,6 +129,14 @@ def plot_roc(
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> from fdnn_neuro import run_study
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> cohort = make_pet_cohort(5, 5, voxel_size=12)
+    >>> study = run_study(cohort, "volume", cv=2, n_permutations=0, progress=False)
+    >>> figure = plot_roc(study.predictions, study.classes, "volume", synthetic=True)
     """
     shown = _of_views(predictions, [view])
     _check_classes(shown, classes)
@@ -160,6 +176,14 @@ def plot_calibration(
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> from fdnn_neuro import run_study
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> cohort = make_pet_cohort(5, 5, voxel_size=12)
+    >>> study = run_study(cohort, "volume", cv=2, n_permutations=0, progress=False)
+    >>> figure = plot_calibration(study.predictions, study.classes, "volume", synthetic=True)
     """
     shown = _of_views(predictions, [view]).query("model == 'fdnn'")
     _check_classes(shown, classes)
@@ -210,6 +234,14 @@ def plot_learning_curve(
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> from fdnn_neuro import run_study
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> cohort = make_pet_cohort(12, 12, voxel_size=12)
+    >>> study = run_study(cohort, "z=30", cv=2, learning_curve=True, progress=False)
+    >>> figure = plot_learning_curve(study.learning_curve, synthetic=True)
     """
     if curve.empty:
         raise ValueError("The study has no learning curve. Run it with learning_curve=True.")

@@ -59,6 +59,14 @@ def plot_group_means(
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> from fdnn_neuro import run_study
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> cohort = make_pet_cohort(5, 5, voxel_size=12)
+    >>> study = run_study(cohort, "volume", cv=2, n_permutations=0, progress=False)
+    >>> figure = plot_group_means(study.maps, study.classes, "z=30")
     """
     return draw_layers(
         group_layers(maps, classes, pattern, unit), maps["mask"], views, figure, axes
@@ -106,6 +114,14 @@ def plot_pattern(
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> from fdnn_neuro import run_study
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> cohort = make_pet_cohort(5, 5, voxel_size=12)
+    >>> study = run_study(cohort, "volume", cv=2, n_permutations=0, progress=False)
+    >>> figure = plot_pattern(study.maps, "volume", ["x=0", "z=30"])
     """
     stability = read_map(_of_kind(maps, "stability", name))[0]
     pattern = _pattern_layer(maps, name)
@@ -141,6 +157,14 @@ def plot_difference(
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> from fdnn_neuro import run_study
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> cohort = make_pet_cohort(5, 5, voxel_size=12)
+    >>> study = run_study(cohort, "volume", cv=2, n_permutations=0, progress=False)
+    >>> figure = plot_difference(study.maps, "z=30")
     """
     if "difference_t" not in maps:
         raise ValueError("Only a study of the whole image tests each voxel.")
@@ -176,6 +200,16 @@ def plot_class_patterns(
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> from dataclasses import replace
+    >>> from fdnn_neuro import run_study
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> stages, phantom = ("CN", "MCI", "AD"), make_pet_cohort(8, 7, voxel_size=12)
+    >>> cohort = replace(phantom, labels=np.resize(stages, 15), classes=stages)
+    >>> study = run_study(cohort, "volume", cv=2, n_permutations=0, progress=False)
+    >>> figure = plot_class_patterns(study.maps, stages, "volume", "z=30")
     """
     stack = [read_map(_of_kind(maps, "pattern", f"{name}_{end}"))[0] for end in _numbered(classes)]
     shared = signed_layer("", np.array(stack), "Change per SD")
@@ -202,6 +236,14 @@ def plot_eigenimages(
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> from fdnn_neuro import run_study
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> cohort = make_pet_cohort(5, 5, voxel_size=12)
+    >>> study = run_study(cohort, "volume", cv=2, n_permutations=0, progress=False)
+    >>> figure = plot_eigenimages(study.maps, "volume", "z=30")
     """
     stack = np.asarray(_of_kind(maps, "eigenimages", name).dataobj)
     stack = np.moveaxis(stack.reshape(*stack.shape[:3], -1), -1, 0)
@@ -235,6 +277,14 @@ def plot_attribution(
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> from fdnn_neuro import FDNNDecoder
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> cohort = make_pet_cohort(5, 5, voxel_size=12)
+    >>> maps = FDNNDecoder().fit(cohort).explain(cohort.imgs[0])
+    >>> figure = plot_attribution(maps)
     """
     (mask, grid), (scan, _), (mean, _) = (read_map(maps[name]) for name in ("mask", "scan", "mean"))
     shares = 1000 * read_map(maps["attribution"])[0]
@@ -276,6 +326,13 @@ def plot_scans(
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> from fdnn_neuro import check_cohort
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> check = check_cohort(make_pet_cohort(3, 3, voxel_size=12), progress=False)
+    >>> figure = plot_scans(check.thumbnails, check.mask_img)
     """
     mask, grid = read_map(mask_img)
     mask = mask > 0

@@ -45,6 +45,11 @@ def plot_standing(
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> quantiles = np.array([[-4, -3, -2, -1, 0.5], [-0.5, 1, 2, 3, 4]])
+    >>> figure = plot_standing(1.2, quantiles, ("EMCI", "AD"))
     """
     axes = prepare_panel(figure, axes, (8, 2), (1.1, 0.3, 0.6, 0.3), synthetic=synthetic)
     for row, (own, colour) in enumerate(zip(expit(quantiles), _CLASS_COLOURS, strict=True)):
@@ -82,6 +87,14 @@ def plot_slice_evidence(
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> from fdnn_neuro import FDNNDecoder
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> cohort = make_pet_cohort(5, 5, voxel_size=12)
+    >>> maps = FDNNDecoder().fit(cohort).explain(cohort.imgs[0])
+    >>> figure = plot_slice_evidence(maps["attribution"], cohort.classes)
     """
     values, grid = read_map(attribution)
     totals = values.sum(axis=(0, 1))

@@ -54,6 +54,14 @@ def plot_slice_profile(
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> from fdnn_neuro import run_study
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> cohort = make_pet_cohort(5, 5, voxel_size=12)
+    >>> study = run_study(cohort, "z=*", cv=2, n_permutations=0, progress=False)
+    >>> figure = plot_slice_profile(study.scores, study.maps)
     """
     slices = slices_along(scores, axis)
     if slices.empty:

@@ -73,6 +73,14 @@ class CohortCheck:
         The properties of acquisition, or the site, that go with the class.
     confounded_by : str
         Those that alone tell the classes apart, in words, or "" if none does.
+
+    Examples
+    --------
+    >>> from fdnn_neuro import check_cohort
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> check = check_cohort(make_pet_cohort(3, 3, voxel_size=12))
+    >>> len(check.scans), check.problems
+    (6, [])
     """
 
     classes: pd.DataFrame
@@ -141,6 +149,13 @@ def check_cohort(
     Returns
     -------
     CohortCheck
+
+    Examples
+    --------
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> check = check_cohort(make_pet_cohort(3, 3, voxel_size=12), progress=False)
+    >>> check.scans.query("flags != ''").empty
+    True
     """
     require_cohort(cohort)
     settings = Preprocessing.of(PETMasker(**preprocessing))

@@ -12,7 +12,13 @@ from ..imaging.scans import Scan
 from ..imaging.space import Space
 from ..pipeline.baselines import Baseline
 from ..pipeline.data import Volumes
-from ..pipeline.regional import RegionalModel, marker_labels, marker_values, observed_means
+from ..pipeline.regional import (
+    RegionalModel,
+    has_pons,
+    marker_labels,
+    marker_values,
+    observed_means,
+)
 from ..pipeline.step import Method
 from .atlas import Atlas, choose_atlas
 
@@ -47,6 +53,10 @@ class Regions(NamedTuple):
         if self.atlas:
             models["regions"] = RegionalModel(self._numbered(self.atlas), method)
         return models
+
+    def lacks_pons(self, volumes: Volumes) -> bool:
+        """Whether the marker is left on the study's own scale, since no scan shows the pons."""
+        return self.marker is not None and not has_pons(observed_means(volumes, self.marker))
 
     def tabulate(self, cohort: Cohort, volumes: Volumes) -> pd.DataFrame:
         """Return a row for each scan, with its marker and its mean in each region."""

@@ -75,6 +75,15 @@ class Study:
         If asked for: the scores after training on fewer ``people``, and what the rest add.
     flagged : DataFrame
         Of a validation: the scans to which the model gave no label.
+
+    Examples
+    --------
+    >>> from fdnn_neuro import run_study
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> cohort = make_pet_cohort(5, 5, voxel_size=12)
+    >>> study = run_study(cohort, "volume", cv=2, n_permutations=0, progress=False)
+    >>> study.scores["model"][:2].tolist()
+    ['fdnn', 'linear']
     """
 
     scores: pd.DataFrame
@@ -153,6 +162,18 @@ def load_study(path: str | os.PathLike) -> Study:
     Returns
     -------
     Study
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from fdnn_neuro import run_study
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> cohort = make_pet_cohort(5, 5, voxel_size=12)
+    >>> study = run_study(cohort, "volume", cv=2, n_permutations=0, progress=False)
+    >>> with TemporaryDirectory() as folder:
+    ...     study.save(folder)
+    ...     load_study(folder).classes
+    ('EMCI', 'AD')
     """
 
     def build(content: dict[str, Any]) -> Study:

@@ -220,6 +220,7 @@ def run_study(
         "classifier": " ".join(repr(configured).split()) if classifier is not None else None,
         "covariates": list(predictors),
         "own_meta_roi": meta_roi is not None,
+        "lacks_pons": regions.lacks_pons(volumes),
         "prevalence": prevalence and float(prevalence),
         "adjust": list(method.adjust),
         "adjust_on": adjust_on,

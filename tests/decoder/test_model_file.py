@@ -56,9 +56,8 @@ def test_a_loaded_model_reports_saves_and_refits_like_the_original(saved, tmp_pa
     decoder, cohort, path = saved
     load_model(path).save(tmp_path / "again.fdnn")
     loaded = load_model(tmp_path / "again.fdnn")
-    assert str(loaded.generate_report(cohort.imgs[20])) == str(
-        decoder.generate_report(cohort.imgs[20])
-    )
+    page, original = (str(model.generate_report(cohort.imgs[20])) for model in (loaded, decoder))
+    assert page == original.replace("<strong>model.fdnn<", "<strong>again.fdnn<") != original
     refitted = clone(loaded).fit(cohort.imgs[:18], cohort.labels[:18])
     np.testing.assert_allclose(
         *(m.predict_proba(cohort.imgs) for m in (refitted, decoder)), atol=1e-6
@@ -86,6 +85,15 @@ def test_version_1_still_opens_and_gives_its_answers():
     assert "The model calls this scan" in str(model.generate_report(DATA / "synthetic_scan.nii.gz"))
 
 
+@pytest.mark.filterwarnings("ignore:The model cannot be trusted")
+def test_version_3_gives_its_answers_and_a_page_without_norms():
+    model, scan = load_model(DATA / "model_v3.fdnn"), DATA / "synthetic_scan.nii.gz"
+    expected = float((DATA / "model_v3.txt").read_text())
+    assert model.decision_function(scan, {"age": 70})[0] == pytest.approx(expected, abs=1e-4)
+    assert model.examine(scan, {"age": 70})["z_map"] is None
+    assert "holds no norms" in str(model.generate_report(scan, {"age": 70}))
+
+
 def test_damaged_foreign_and_newer_files_get_a_clear_error(saved, tmp_path):
     path, content = saved[2], saved[2].read_bytes()
     middle, pickled = len(content) // 2, io.BytesIO()
@@ -104,9 +112,9 @@ def test_damaged_foreign_and_newer_files_get_a_clear_error(saved, tmp_path):
         with pytest.raises(ValueError, match="is not a saved model"):
             load_model(file)
     newer = rewrite(
-        path, tmp_path / "new.fdnn", lambda n, old: old.replace(b'"version": 3', b'"version": 4')
+        path, tmp_path / "new.fdnn", lambda n, old: old.replace(b'"version": 4', b'"version": 5')
     )
-    with pytest.raises(ValueError, match=r"format 4.*Upgrade"):
+    with pytest.raises(ValueError, match=r"format 5.*Upgrade"):
         load_model(newer)
 
 

@@ -1,3 +1,4 @@
+import re
 import shutil
 from dataclasses import replace
 
@@ -6,7 +7,8 @@ import pytest
 from nibabel.affines import from_matvec
 from playwright.sync_api import expect, sync_playwright
 
-from fdnn_neuro import FDNNDecoder, check_cohort, run_study
+from fdnn_neuro import FDNNDecoder, check_cohort, fit_model, run_study
+from fdnn_neuro.cli.predicting import predict_and_save
 from fdnn_neuro.datasets import make_pet_cohort
 
 QUICK = {"cv": 3, "n_permutations": 0, "progress": False}
@@ -74,7 +76,41 @@ def test_the_browser_works_inside_a_notebook(study, visit):
 def test_the_page_of_one_scan_keeps_labels_as_text(cohort, visit):
     labels = [f"<script>console.error('{label}')</script>" for label in cohort.labels]
     page = visit(str(FDNNDecoder().fit(cohort.imgs, labels).generate_report(cohort.imgs[0])))
-    assert labels[0] in page.locator(".lead").inner_text() and page.locator("img").count() == 3
+    assert labels[0] in page.locator(".lead").inner_text()
+
+
+def test_the_index_sorts_and_leads_to_a_page_that_prints_on_two_sheets(cohort, visit, tmp_path):
+    fit_model(cohort, progress=False).save(model := tmp_path / "clinic.fdnn")
+    new = make_pet_cohort(
+        2, 1, n_visits=2, voxel_size=6, output_dir=tmp_path / "new", layout="bids"
+    )
+    odd = shutil.copy(new.imgs[0], tmp_path / "<b>#1?.nii.gz")
+    given = [*new.imgs[::-1], odd, tmp_path / "absent.nii"]
+    table = predict_and_save(model, given, tmp_path, {})
+    page = visit((tmp_path / "index.html").read_text("utf-8"))
+
+    def column(number):
+        return page.locator(f"tbody td:nth-child({number})").all_inner_texts()
+
+    assert column(2)[:4] == ["sub-003", "sub-003", "sub-002", "sub-002"]
+    assert column(3)[0] == column(3)[2] == "M000" and column(1)[-2:] == ["<b>#1?", "absent.nii"]
+    for is_rising in (True, False):
+        page.get_by_role("button", name="Probability").click()
+        shown = page.locator("[data-value]").evaluate_all("all => all.map(c => +c.dataset.value)")
+        expected = table["probability"].dropna().sort_values(ascending=is_rising)
+        assert shown == pytest.approx(expected.tolist(), rel=1e-4) and column(1)[-1] == "absent.nii"
+
+    page.get_by_role("link", name="<b>#1?").click()
+    expect(page.locator("h1")).to_have_text("Scan <b>#1?.nii.gz")
+    page.wait_for_function("() => [...document.images].every(image => image.naturalWidth > 0)")
+    assert (
+        page.locator(".surfaces img").count() == 8 and page.locator(".slices figure").count() > 10
+    )
+    assert "clinic.fdnn" in page.locator(".closing").inner_text()
+    for paper in ("A4", "Letter"):
+        assert len(re.findall(rb"/Type /Page\b", page.pdf(format=paper))) == 2
+    page.set_viewport_size({"width": 380, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
 
 
 def test_a_clean_cohorts_check_shows_every_scan_and_fits_a_phone(visit, native):

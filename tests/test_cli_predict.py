@@ -44,8 +44,10 @@ def predict(model, tmp_path):
 def test_a_folder_is_done_around_an_unreadable_scan_and_each_is_read_once(
     predict, new, model, monkeypatch
 ):
-    folder, reads, read = new.source.parent, [], Scan.read
-    monkeypatch.setattr(Scan, "read", lambda scan, *a: reads.append(scan.name) or read(scan, *a))
+    folder, reads, read = new.source.parent, [], Scan.read_frames
+    monkeypatch.setattr(
+        Scan, "read_frames", lambda scan, *a: reads.append(scan.name) or read(scan, *a)
+    )
     Path(new.imgs[1]).write_bytes(Path(new.imgs[1]).read_bytes()[:900])
     shutil.copy(new.imgs[0], Path(new.imgs[0]).with_name("sub-001_ses-M000_T1w.nii.gz"))
     for _ in range(2):  # the first call's z-maps are no scans

@@ -77,12 +77,8 @@ def _cards(account: Mapping[str, Any]) -> dict[str, Any]:
 
 def _reasons(account: Mapping[str, Any]) -> dict[str, Any]:
     """Return the figures of what drove a decision."""
-    maps, classes, space = account["maps"], account["classes"], account["space"]
-    standing = account["log_odds"], account["quantiles"], classes
-    figures = {
+    standing = account["log_odds"], account["quantiles"], account["classes"]
+    return {
         "standing": embed(plotting.plot_standing, *standing, synthetic=account["synthetic"]),
-        "attribution": embed(plotting.plot_attribution, maps),
+        "attribution": embed(plotting.plot_attribution, account["maps"]),
     }
-    if space.grid.in_mm and maps["mask"].dataobj.any(axis=(0, 1)).sum() > 1:
-        figures["slices"] = embed(plotting.plot_slice_evidence, maps["attribution"], classes)
-    return figures

@@ -71,9 +71,11 @@ def test_the_file_names_nobody_and_holds_nothing_by_subject(saved):
             np.load(io.BytesIO(archive.read(n))) for n in archive.namelist() if n.endswith("npy")
         ]
     assert not any(text in manifest for text in ("sub-0", "private_folder", ".nii"))
-    n_splines = set(map(len, saved[0].classifier_.fpca_.factors_))
+    steps = saved[0].pipeline_.steps
+    bases = [own["basis"].fpca for own in (steps, *steps["slices"].models.values())]
+    n_splines = [len(factor) for basis in bases for factor in basis.factors_]
     assert all(array.dtype.kind in "bif" for array in arrays)
-    assert sum(18 in array.shape for array in arrays) == (18 in n_splines)
+    assert sum(18 in array.shape for array in arrays) == n_splines.count(18)
 
 
 def test_version_1_still_opens_and_gives_its_answers():

@@ -65,9 +65,9 @@ def test_a_slope_from_the_healthiest_class_leaves_the_disease_in():
     table = pd.DataFrame({"age": np.linspace(60, 85, 40)})  # the patients are older
     images = np.float32(-0.1 * table["age"] - 3 * codes)[:, None]
     gaps = []
-    for healthiest in (0, None):
+    for adjust_on in ("healthiest", "all"):
         features = Features(images.copy(), View("volume"), Volumes(images, None, table))
-        method, training = Method(None, ("age",), healthiest), Training.of(codes, np.arange(40))
+        method, training = Method(None, ("age",), 0, adjust_on), Training.of(codes, np.arange(40))
         adjusted = Adjuster.fit_transform(features, training, method)[1].values
         gaps.append(adjusted[:20].mean() - adjusted[20:].mean())
     assert gaps[0] == pytest.approx(3, abs=1e-3) and gaps[1] < 1

@@ -133,6 +133,13 @@ def test_the_marker_and_the_regions_are_measured_named_and_tested(study, cohort)
     assert len(peaks) and (peaks["region"].str.endswith("_L") == (peaks["x"] < 0)).all()
 
 
+def test_the_methods_name_the_pons_only_if_it_was_measured(study, cohort, altered):
+    cut = [altered(image, np.s_[..., :5], np.nan) for image in cohort.imgs[:16]]
+    without = run_study(replace(cohort[:16], imgs=cut), "volume", atlas="none", **QUICK)
+    assert "relative to the pons" in str(study.generate_report())
+    assert "the pons was not measured" in str(without.generate_report())
+
+
 def test_a_users_own_region_and_a_learning_curve(cohort):
     deficit = np.abs(cohort.deficit_img.get_fdata())
     region = nib.Nifti1Image(np.uint8(deficit > deficit.max() / 2), cohort.deficit_img.affine)

@@ -37,13 +37,16 @@ def test_a_model_knows_the_accuracy_that_a_study_finds_and_is_an_ordinary_fit(mo
     scores = run_study(old, "volume", cv=5, n_permutations=0, progress=False).scores.iloc[0]
     model.save(tmp_path / "model.fdnn")
     accuracy = dict(load_model(tmp_path / "model.fdnn").accuracy_)
+    assert len(accuracy.pop("slices")) > 10
     assert accuracy.pop("cv") == "stratified 5-fold"
     assert not any(map(accuracy.pop, ("confounders", "is_confounded", "uncorrected_share")))
     assert accuracy == pytest.approx(scores[list(accuracy)].to_dict()) and len(accuracy) == 24
     plain = FDNNDecoder().fit(old)
     np.testing.assert_array_equal(plain.predict_proba(old), model.predict_proba(old))
     assert plain.accuracy_ is None
-    assert f"was {accuracy['balanced_accuracy']:.2f}" in str(model.generate_report(old.imgs[0]))
+    assert f"was <strong>{accuracy['balanced_accuracy']:.2f}" in str(
+        model.generate_report(old.imgs[0])
+    )
 
 
 def test_intervals_are_scipys_wilson_intervals(model, new):

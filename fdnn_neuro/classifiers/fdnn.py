@@ -50,7 +50,7 @@ class FDNNClassifier(LikelihoodClassifier):
     weight_decay : float, default=0.02
         For a network that sees 64 people. It falls as the root of their number.
     n_steps : int, optional
-        Full-batch Adam steps. By default 20 to 32, rising with the training set; for "holdout" 100.
+        Full-batch Adam steps. By default 20 to 32, rising with the training set.
     basis : {"fpca", "fourier"}, default="fpca"
         "fourier" is the fixed tensor Fourier basis of the authors' own code.
     smoothing : "auto" or float, default="auto"

@@ -13,7 +13,7 @@ from ..network import Architecture, check_device
 
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "average": {"depth": 2, "width": 16, "bound": 1.0},
-    "holdout": {"depth": (1, 2, 3), "width": (16, 32), "bound": (0.5, 2.0), "n_steps": 100},
+    "holdout": {"depth": (1, 2, 3), "width": (16, 32), "bound": (0.5, 2.0)},
 }
 # One hidden layer under this much more weight decay is nearly a linear classifier.
 _NEAR_LINEAR_DECAY = 7.5

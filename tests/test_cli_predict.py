@@ -81,6 +81,18 @@ def test_a_table_gives_ages_and_visits_in_order_and_may_lack_a_file(predict, new
     assert "age of 70" in (tmp_path / "out" / table["page"][0]).read_text("utf-8")
 
 
+def test_a_series_in_several_folders_is_one_scan(predict, new, write_dicom, tmp_path):
+    for name, image in zip("ab", new.imgs[1:3], strict=True):
+        for number, file in enumerate(write_dicom(nib.load(image), tmp_path / "cd" / name)):
+            (part := file.parent / f"part{number % 2}").mkdir(exist_ok=True)
+            file.rename(part / file.name)
+    result, table = predict(tmp_path / "cd")
+    assert result.exit_code == 0 and table["image"].tolist() == [
+        str(tmp_path / "cd" / n) for n in "ab"
+    ]
+    assert set(table["date"]) == {"2012-03-04"} and len(predict(tmp_path / "cd" / "a")[1]) == 2
+
+
 def test_a_prior_moves_the_odds_by_bayes_rule(predict, new):
     even, rare = (predict(new.imgs[0], *more)[1].iloc[0] for more in ([], ["--prior", 0.004]))
     odds = [row["probability"] / (1 - row["probability"]) for row in (even, rare)]

@@ -20,6 +20,7 @@ VOXEL, N_NEW, N_PLANTED = 4, 100, 20
 DEFICITS = {
     "frontal, 25%": ([(-30, 44, 20), (30, 44, 20)], 32, 0.25, ("frontal", "anterior cingulate")),
     "left temporal, 25%": ([(-56, -22, -14)], 28, 0.25, ("temporal, left",)),
+    "right parietal, 25%": ([(50, -50, 42)], 30, 0.25, ("parietal, right",)),
     "right stroke, 60%": ([(48, -12, 34)], 18, 0.6, ("right",)),
 }
 

@@ -21,7 +21,8 @@ from .data import Features, Training
 from .gaps import whole_scan
 from .step import Method, Observer
 
-_FWHM_MM, _SPACING_MM = 20, 8
+# The narrower blur suits a stroke, and the wider one a mild loss across a lobe.
+_FWHMS_MM, _SPACING_MM = (20, 35), 8
 # Places with under this share of the brightest one's blurred uptake are not judged.
 _DIM = 0.4
 _FEWEST_PLACES, _FEWEST_PEOPLE, _N_FOLDS = 50, 15, 5
@@ -29,7 +30,7 @@ _FEWEST_PLACES, _FEWEST_PEOPLE, _N_FOLDS = 50, 15, 5
 _PRIOR_PEOPLE = 10
 # A deficit lies this many deviations beyond the median of held-out people's worst scores, on a log
 # scale. Their deviation counts as at least the second number.
-_LIMIT_DEVIATIONS, _LEAST_DEVIATION = 2.8, 0.15
+_LIMIT_DEVIATIONS, _LEAST_DEVIATION = 2.1, 0.15
 _LEAST_LOSS = 0.08
 # It is focal if losses make up this share of all that is unusual in the scan.
 _FOCAL_SHARE = 0.75
@@ -117,7 +118,7 @@ class DeficitFinder(Observer):
             return Deficit(
                 lattice.positions[peak],
                 float(losses[peak] / (1 + self.centre[peak])),
-                mirror != peak and losses[mirror] > losses[peak] * 2 / 3,
+                mirror != peak and losses[mirror] > losses[peak] / 2,
                 unusual @ (scores[0] < 0) >= _FOCAL_SHARE * unusual.sum(),
             )
 
@@ -153,9 +154,20 @@ class _Lattice(NamedTuple):
 
     @classmethod
     def of(cls, features: Features) -> Self:
+        """Join the places of each width of blur."""
+        parts = [cls._blurred_by(features, fwhm) for fwhm in _FWHMS_MM]
+        starts = np.cumsum([0] + [len(part.mirrors) for part in parts[:-1]])
+        return cls(
+            np.concatenate([part.positions for part in parts]),
+            np.concatenate([part.mirrors + n for part, n in zip(parts, starts, strict=True)]),
+            lambda row: np.concatenate([part.measure(row) for part in parts]),
+        )
+
+    @classmethod
+    def _blurred_by(cls, features: Features, fwhm: float) -> Self:
         assert features.filler is not None
         space, filler = features.volumes.space, features.filler
-        axes, kernels = zip(*(_blurring(space, axis) for axis in range(3)), strict=True)
+        axes, kernels = zip(*(_blurring(space, axis, fwhm) for axis in range(3)), strict=True)
         usual = np.where(space.mask & ~filler.withheld, filler.fill, 0)
         expected = filter_axes(usual, kernels)
         is_bright = expected > _DIM * expected.max(initial=0)
@@ -178,12 +190,12 @@ class _Lattice(NamedTuple):
         return cls(positions[is_bright], mirrors[is_bright], measure)
 
 
-def _blurring(space: Space, axis: int) -> tuple[np.ndarray, np.ndarray]:
+def _blurring(space: Space, axis: int, fwhm: float) -> tuple[np.ndarray, np.ndarray]:
     """Return the lattice's positions along one axis, and the matrix that blurs a volume to them."""
     positions = space.grid.positions(axis)
     first, last = positions[[0, -1]] // _SPACING_MM
     if space.is_mni_volume and axis == 0:
         first, last = -max(-first, last), max(-first, last)
     centres = _SPACING_MM * np.arange(first, last + 1)
-    squares = ((centres[:, None] - positions) * FWHM_PER_SIGMA / _FWHM_MM) ** 2
+    squares = ((centres[:, None] - positions) * FWHM_PER_SIGMA / fwhm) ** 2
     return centres, (np.exp(-squares / 2) * (squares < 25)).astype(np.float32)

@@ -55,6 +55,8 @@ def list_sources(
             parts.append(list_scans(path, labels=(), **search))
         elif path.is_dir() and not _is_one_scan(found := scans_in(path, out, is_flat)):
             scans = [str(own) for own in found if read_path(own).modality in ("", "PET")]
+            if not scans:
+                raise ValueError(f"{path}: holds images, but their names say that none is PET.")
             choices: dict[str, Any] = search | {"images": path, "columns": {}}
             parts.append(list_scans(pd.DataFrame({"image": scans}), labels=(), **choices))
         else:

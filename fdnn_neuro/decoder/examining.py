@@ -26,7 +26,11 @@ def examine_scan(decoder: "FDNNDecoder", scan: Scan, covariates: pd.DataFrame) -
     pipeline, training = decoder.pipeline_, decoder.training_
     space, norms = pipeline.space, pipeline.steps["norms"]
     reading = read_for(pipeline, [scan])
-    as_read = np.where(space.mask, reading.volumes[0], np.float32(0))
+    # Without a mask, what was empty in all training scans is background, and no missing tissue.
+    is_background = (
+        np.isnan(reading.volumes[0]) & (pipeline.steps["gaps"].fill == 0) & space.mask.all()
+    )
+    as_read = np.where(space.mask & ~is_background, reading.volumes[0], np.float32(0))
     features = Volumes(reading.volumes, space, covariates).consume(pipeline.view)
     judgement = judge(pipeline, features, [scan], reading, decoder.priors_, training["tracers"])
     row = tabulate([scan], judgement, decoder.classes_, decoder._positive).iloc[0]

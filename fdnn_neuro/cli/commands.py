@@ -166,7 +166,8 @@ def predict(model: Path, scans: tuple[str, ...], out: Path, **options: Any) -> N
     Give image files, DICOM series, folders or tables of them. A model that adjusts needs a table
     with those columns. If a scan cannot be read, the others are done and the exit status is 1.
     """
-    from .predicting import INDEX, UNREAD, predict_and_save
+    from .predicting import predict_and_save
+    from .predictions_folder import INDEX, UNREAD
 
     own, problems = {name: options.pop(name) for name in ("average_frames", "prior", "age")}, []
     for row in predict_and_save(model, scans, out, options, **own).itertuples():

@@ -13,15 +13,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
-from typing import ParamSpec, TypeVar, cast
+from typing import cast
 
 import joblib
 import scipy.linalg  # noqa: F401 (loads scipy's own BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
-
-Arguments = ParamSpec("Arguments")
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Each thread may run this many items ahead of the results that have been taken.
 _AHEAD = 3
@@ -79,7 +75,9 @@ def using_cores(n_jobs: int | None = -1) -> Iterator[None]:
         _GRANTED.reset(token)
 
 
-def within_n_jobs(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def within_n_jobs[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     """Make a function run within :func:`using_cores` of its own keyword ``n_jobs``."""
 
     @wraps(function)
@@ -90,7 +88,7 @@ def within_n_jobs(function: Callable[Arguments, Result]) -> Callable[Arguments, 
     return limited
 
 
-def in_threads(
+def in_threads[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = -1
 ) -> Iterator[Result]:
     """Yield ``function(item)`` for each item, in order, computing several at once.

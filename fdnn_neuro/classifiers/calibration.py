@@ -72,7 +72,7 @@ def couple_pairs(log_odds: Sequence[np.ndarray]) -> np.ndarray:
     against = np.zeros((*log_odds[0].shape, n_classes, n_classes))
     for (first, second), values in zip(combinations(range(n_classes), 2), log_odds, strict=True):
         against[..., first, second], against[..., second, first] = values, -values
-    return -np.logaddexp.reduce(against, axis=-1)
+    return -np.asarray(np.logaddexp.reduce(against, axis=-1))
 
 
 def fit_logistic(

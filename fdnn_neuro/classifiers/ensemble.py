@@ -35,7 +35,7 @@ class Problem(NamedTuple):
     people: np.ndarray
     local: Places | None = None
 
-    def pairs(self) -> list["Problem"]:
+    def pairs(self) -> list[Problem]:
         """Split the problem into one of two classes for each pair."""
         if self.codes.max() == 1:
             return [self]

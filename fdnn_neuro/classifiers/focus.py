@@ -41,7 +41,7 @@ class Places:
     def __init__(self, values: np.ndarray) -> None:
         self.values = values
 
-    def __getitem__(self, rows: np.ndarray) -> "Places":
+    def __getitem__(self, rows: np.ndarray) -> Places:
         return Places(self.values[rows])
 
     @cached_property

@@ -19,7 +19,7 @@ class ScoreScaler(NamedTuple):
     spreads: np.ndarray
 
     @classmethod
-    def fit(cls, scores: np.ndarray) -> "ScoreScaler":
+    def fit(cls, scores: np.ndarray) -> ScoreScaler:
         """Learn from (n, J) scores."""
         deviations = scores.std(axis=0, dtype=float)
         usable = np.flatnonzero(deviations > _NULL_SPREAD * deviations.max())

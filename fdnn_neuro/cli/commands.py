@@ -201,7 +201,7 @@ def add_site(model: Path, table: Path, out: Path, **options: Any) -> None:
     )
 
 
-def _load(options: dict[str, Any]) -> "Cohort":
+def _load(options: dict[str, Any]) -> Cohort:
     from ..cohort import load_cohort
 
     return _announced(load_cohort(**_table_options(options)))
@@ -215,7 +215,7 @@ def _table_options(options: dict[str, Any]) -> dict[str, Any]:
     return {name: options.pop(name) for name in _TABLE_OPTIONS.split()}
 
 
-def _announced(cohort: "Cohort") -> "Cohort":
+def _announced(cohort: Cohort) -> Cohort:
     """Print a cohort's classes and the rows left out, before any long work begins."""
     from ..cohort.container import summarise
 
@@ -223,7 +223,7 @@ def _announced(cohort: "Cohort") -> "Cohort":
     return cohort
 
 
-def _run(cohort: "Cohort", out: Path, **options: Any) -> None:
+def _run(cohort: Cohort, out: Path, **options: Any) -> None:
     from .workflows import study_and_save
 
     click.echo(f"{study_and_save(cohort, out, **options)}\nReport: {out / 'report.html'}")

@@ -18,7 +18,7 @@ def name_scans(paths: list[Path]) -> list[str]:
     # A series' own folder is often just "PET", so its name starts with the folder above.
     depths = [int(path.is_dir() and not find_image_id(path)) for path in paths]
     while True:
-        names = list(map(_name, paths, depths))
+        names = list(map(_name, paths, depths, strict=True))
         folders = {(name.casefold(), path.parent) for name, path in zip(names, paths, strict=True)}
         counts = Counter(name for name, _ in folders)
         deeper = [

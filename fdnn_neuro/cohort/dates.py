@@ -45,7 +45,7 @@ def _parse_date(date: str, order: str) -> datetime:
             parser.parse(date, default=datetime(year, month, month), ignoretz=True, **hints)
             for year, month in ((2000, 1), (2004, 3))
         )
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         raise ValueError(repr(date)) from None
     # dateutil fills in missing parts and swaps impossible ones; neither will do here.
     is_swapped = numeric and parsed.month != int(numeric[1 if order == "mdy" else 2])

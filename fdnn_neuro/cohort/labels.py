@@ -128,7 +128,7 @@ def _is_slip(typed: str, name: str, is_rare: bool) -> bool:
 
 def _shared_length(one: str, other: str) -> int:
     """Count the letters with which both words begin."""
-    return sum(1 for _ in takewhile(bool, map(eq, one, other)))
+    return sum(1 for _ in takewhile(bool, map(eq, one, other, strict=False)))
 
 
 def _name_rows(numbers: pd.Index) -> str:

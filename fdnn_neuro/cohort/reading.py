@@ -115,7 +115,7 @@ def _damage_named(path: Path) -> Iterator[None]:
     """Name the workbook in whatever its libraries raise, which for damage can be anything."""
     try:
         yield
-    except (MemoryError, PermissionError):
+    except MemoryError, PermissionError:
         raise
     except Exception as error:
         cause = shorten(str(error), 200) or type(error).__name__

@@ -54,7 +54,9 @@ def by_role(cells: pd.DataFrame, found: dict[str, str]) -> pd.DataFrame:
     if adni_tables.is_collection(found):
         is_adni = (rows["subject"].map(find_participant) != "").any()
         is_pet = rows["modality"].map(cols.calls_for_pet)
-        described = map(split_description, rows["description"], map(bool, is_adni & is_pet))
+        described = map(
+            split_description, rows["description"], map(bool, is_adni & is_pet), strict=True
+        )
         named, rows["level"] = zip(*described, strict=True)
         rows["tracer"] = rows["tracer"].where(rows["tracer"] != "", list(named))
     if cols.simplify(found.get("label")) in ("dxbl", "diagnosissc", "diagnosisbl"):

@@ -31,6 +31,6 @@ def read_sessions(rows: pd.DataFrame, roots: list[Path], known: dict[str, str]) 
         file = find_sessions_table(Path(image), facts.person, roots) if facts.session else None
         return by_visit(file).get(visit_key(facts.session), {}) if file else {}
 
-    records = list(map(session_of, rows["image"], rows["facts"]))
+    records = list(map(session_of, rows["image"], rows["facts"], strict=True))
     cells = pd.DataFrame(records, index=rows.index, dtype=object)
     return cells.mask(cells.isna() | cells.map(is_blank), "")

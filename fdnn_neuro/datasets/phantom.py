@@ -133,7 +133,7 @@ def make_pet_cohort(
     if output_dir is not None:
         source, paths = write_cohort(imgs, table, output_dir, layout, space, file_format)
         table["image"] = paths
-        imgs = list(map(with_subject, paths, table["subject"]))
+        imgs = list(map(with_subject, paths, table["subject"], strict=True))
 
     gap = 0 if subtypes else effect * (_SEVERITY["AD"][0] - _SEVERITY["EMCI"][0])
     deficit = blur(gap * anatomy.grey * anatomy.deficit, anatomy.grid, float(np.mean(_SITE_FWHM)))

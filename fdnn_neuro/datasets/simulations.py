@@ -124,7 +124,7 @@ def _cosines(s: np.ndarray) -> list[np.ndarray]:
 
 
 def _normals(means: list[float], deviations: list[float]) -> list[Any]:
-    return list(map(stats.norm, means, deviations))
+    return list(map(stats.norm, means, deviations, strict=True))
 
 
 def _pair(mean: float = 0, correlation: float = 0.5) -> Any:
@@ -151,7 +151,7 @@ _PROCESSES: dict[str, Callable[[], _Process]] = {
         2,
         _images,
         list(map(stats.t, [2, 4, 6, 8])),
-        list(map(stats.nct, [3, 5, 7, 9], [2, 1.5, 1, 0.5])),
+        list(map(stats.nct, [3, 5, 7, 9], [2, 1.5, 1, 0.5], strict=True)),
     ),
     # Two scores differ in mean, and two others in variance.
     "gaussian": lambda: _Process(

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeAlias, cast
+from typing import Any, ClassVar, Self, cast
 
 import nibabel as nib
 import numpy as np
@@ -38,7 +38,7 @@ from .training import check_settings, find_people, order_of, train, training_cov
 
 _SHORTCUTS = ("n_components", "selection", "priors", "device", "random_state")
 
-Covariates: TypeAlias = pd.DataFrame | Mapping[str, Any] | None
+type Covariates = pd.DataFrame | Mapping[str, Any] | None
 
 
 class FDNNDecoder(ClassifierMixin, BaseEstimator):

@@ -21,7 +21,7 @@ _MOST_MISSING = 0.25
 _ACCURACY = ["balanced_accuracy", "balanced_accuracy_low", "balanced_accuracy_high"]
 
 
-def examine_scan(decoder: "FDNNDecoder", scan: Scan, covariates: pd.DataFrame) -> dict[str, Any]:
+def examine_scan(decoder: FDNNDecoder, scan: Scan, covariates: pd.DataFrame) -> dict[str, Any]:
     """Read a scan once, and return its row of ``assess`` with everything behind that."""
     pipeline, training = decoder.pipeline_, decoder.training_
     space, norms = pipeline.space, pipeline.steps["norms"]
@@ -73,7 +73,7 @@ def examine_scan(decoder: "FDNNDecoder", scan: Scan, covariates: pd.DataFrame) -
 
 
 def _judge_slices(
-    decoder: "FDNNDecoder", judgement: Judgement, as_read: np.ndarray, reported: int
+    decoder: FDNNDecoder, judgement: Judgement, as_read: np.ndarray, reported: int
 ) -> pd.DataFrame:
     """Return a row for each slice of the page, with its own model's probability and accuracy."""
     space, scores = decoder.pipeline_.space, decoder.pipeline_.steps["slices"]

@@ -17,7 +17,7 @@ _N_STAIRS = 32
 
 
 def weigh_evidence(
-    decoder: "FDNNDecoder", judgement: Judgement, reported: int
+    decoder: FDNNDecoder, judgement: Judgement, reported: int
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """Return the maps of ``explain``, and the standing of a class against its likeliest rival."""
     image, ranking = judgement.images.values[0], np.argsort(-judgement.scores[0], kind="stable")

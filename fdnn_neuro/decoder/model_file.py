@@ -27,7 +27,7 @@ _FEWEST_TO_SAVE = 3
 STORED = "stored"
 
 
-def pack(decoder: "FDNNDecoder") -> dict[str, Any]:
+def pack(decoder: FDNNDecoder) -> dict[str, Any]:
     """Return the content of a fitted decoder's file."""
     if min(decoder.training_["people"]) < _FEWEST_TO_SAVE:
         raise ValueError(

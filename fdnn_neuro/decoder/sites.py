@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from .estimator import FDNNDecoder
 
 
-def learn_sites(decoder: "FDNNDecoder", scans: list[Scan], table: pd.DataFrame) -> None:
+def learn_sites(decoder: FDNNDecoder, scans: list[Scan], table: pd.DataFrame) -> None:
     """Add each site of ``table`` that a decoder does not correct yet."""
     if not decoder.pipeline_.steps["sites"].is_used:
         raise ValueError("This model does not adjust for site, so it needs no new one.")
@@ -60,7 +60,7 @@ def learn_sites(decoder: "FDNNDecoder", scans: list[Scan], table: pd.DataFrame) 
     decoder._inputs = [*decoder._inputs, *(file for scan in scans for file in scan.files)]
 
 
-def _are_of_class(decoder: "FDNNDecoder", name: object, table: pd.DataFrame) -> np.ndarray:
+def _are_of_class(decoder: FDNNDecoder, name: object, table: pd.DataFrame) -> np.ndarray:
     """Return which rows have a class's name or one of its labels. Without labels, all do."""
     if "label" not in table:
         return np.ones(len(table), bool)

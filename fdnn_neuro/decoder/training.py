@@ -32,7 +32,7 @@ _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
 def check_settings(
-    decoder: "FDNNDecoder", labels: np.ndarray, table: pd.DataFrame, cohort: Cohort | None
+    decoder: FDNNDecoder, labels: np.ndarray, table: pd.DataFrame, cohort: Cohort | None
 ) -> Method:
     """Return the settings of a decoder's learned steps, refusing any that do not suit the data."""
     classifier, classes = decoder._configured(), np.unique(labels)
@@ -77,7 +77,7 @@ def _cohort_order(cohort: Cohort | None, classes: np.ndarray) -> list[Any] | Non
 
 
 def train(
-    decoder: "FDNNDecoder",
+    decoder: FDNNDecoder,
     method: Method,
     scans: list[Scan],
     features: Features,

@@ -19,8 +19,10 @@ def spline_factors(support: np.ndarray) -> list[np.ndarray]:
         return []
     support = support | (not support.any())
     axes = set(range(support.ndim))
-    used = [np.flatnonzero(support.any(axis=tuple(axes - {axis}))) for axis in sorted(axes)]
-    lengths = [int(places[-1] - places[0] + 1) for places in used]
+    used = [
+        np.flatnonzero(support.any(axis=tuple(axes - {axis}))).tolist() for axis in sorted(axes)
+    ]
+    lengths = [places[-1] - places[0] + 1 for places in used]
     step = max(1, max(lengths) / _MOST_FUNCTIONS[support.ndim])
     return [
         np.pad(_splines(length, round(length / step)), [(0, 0), (places[0], size - 1 - places[-1])])

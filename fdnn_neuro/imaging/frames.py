@@ -43,7 +43,7 @@ class Frames(NamedTuple):
         values = self.sample(np.eye(4), first.positions())
         return Volume(values.reshape(first.values.shape), first.affine)
 
-    def coarsened(self, spacing: float, fwhm: float) -> "Frames":
+    def coarsened(self, spacing: float, fwhm: float) -> Frames:
         """Blur and thin every frame."""
         return self._replace(volumes=[own.coarsened(spacing, fwhm) for own in self.volumes])
 

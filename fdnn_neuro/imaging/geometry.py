@@ -35,7 +35,7 @@ class Grid:
     in_mm: bool = True
 
     @classmethod
-    def of_picture(cls, shape: Sequence[int]) -> "Grid":
+    def of_picture(cls, shape: Sequence[int]) -> Grid:
         """Return the grid of a 2D image without geometry."""
         size = 1 / np.array([*shape[:2], 1])
         return cls((*shape[:2], 1), affines.from_matvec(np.diag(size), size / 2), in_mm=False)
@@ -67,7 +67,7 @@ class Grid:
         """Return the coordinate of each slice along an axis of an aligned grid."""
         return self.affine[axis, 3] + self.affine[axis, axis] * np.arange(self.shape[axis])
 
-    def to_ras(self) -> "Grid":
+    def to_ras(self) -> Grid:
         """Return the same voxels with their axes ordered right, anterior, superior."""
         turn = self.orientation
         shape = tuple(self.shape[axis] for axis in np.argsort(turn[:, 0]))

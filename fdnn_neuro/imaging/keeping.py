@@ -31,7 +31,7 @@ def fit_once(target: Target, scan: Volume) -> Fit:
     file = cache_folder() / "registrations" / f"{digest.hexdigest()}.zip"
     try:
         return read_archive(file, "registration", 1, _restore)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         fit = fit_scan(target, scan)
     _keep(lambda: write_archive(file, "registration", 1, fit._asdict()))
     return fit

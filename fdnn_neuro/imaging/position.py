@@ -42,7 +42,7 @@ def _forms_disagree(header: Any) -> bool:
         return False
     try:
         sform, qform = header.get_sform()[:3, :3], header.get_qform()[:3, :3]
-    except (ValueError, HeaderDataError):  # no program could use such a qform
+    except ValueError, HeaderDataError:  # no program could use such a qform
         return False
     products = (sform * qform).sum(axis=0)
     lengths = np.linalg.norm(sform, axis=0) * np.linalg.norm(qform, axis=0)

@@ -2,11 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
 
 _MOST_LISTED = 200
-
-Result = TypeVar("Result")
 
 
 def refuse(problems: Sequence[str]) -> None:
@@ -25,7 +22,7 @@ def list_problems(problems: Sequence[str]) -> str:
     return "\n  ".join(lines)
 
 
-def attempt(function: Callable[..., Result], *arguments: object) -> Result | ValueError:
+def attempt[Result](function: Callable[..., Result], *arguments: object) -> Result | ValueError:
     """Return the function's result, or the ValueError that it raises."""
     try:
         return function(*arguments)
@@ -33,7 +30,7 @@ def attempt(function: Callable[..., Result], *arguments: object) -> Result | Val
         return error
 
 
-def settle(outcomes: Iterable[Result | ValueError]) -> list[Result]:
+def settle[Result](outcomes: Iterable[Result | ValueError]) -> list[Result]:
     """Return the results of several attempts, or refuse with all of their errors."""
     outcomes = list(outcomes)
     refuse([str(outcome) for outcome in outcomes if isinstance(outcome, ValueError)])

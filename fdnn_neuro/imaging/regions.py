@@ -28,7 +28,7 @@ def ellipsoid(grid: Grid, centre: Sequence[float], radii: Sequence[float]) -> np
     """Return the voxels of ``grid`` within an ellipsoid."""
     axes = np.ix_(*(grid.positions(axis) for axis in range(3)))
     squares = (((x - c) / r) ** 2 for x, c, r in zip(axes, centre, radii, strict=True))
-    return np.less_equal(sum(squares), 1)
+    return np.asarray(sum(squares)) <= 1
 
 
 def cerebellum(grid: Grid) -> np.ndarray:

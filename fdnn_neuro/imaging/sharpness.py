@@ -95,7 +95,7 @@ class Gauge:
             for length, own in zip(self._region.shape, turns, strict=True)
         ]
         waves = np.ix_(*(own / size for own, size in zip(turns, grid.spacing, strict=True)))
-        bands = np.digitize(np.sqrt(sum(wave**2 for wave in waves)), edges)
+        bands = np.digitize(np.sqrt(np.asarray(sum(wave**2 for wave in waves))), edges)
         self._in_bands = (bands > 0) & (bands <= _N_BANDS)
         _, self._bands = np.unique(bands[self._in_bands], return_inverse=True)
         # These are the squared frequencies as a grid sees them, in which ``blur`` is exact.

@@ -4,7 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 _WAVE_BYTES = 128e6
 _MOST_IN_A_WAVE = 16
 
-Result = TypeVar("Result")
-
 
 class SharedWork:
     """Results that several folds or views need. Each is computed once, whichever thread asks."""
@@ -33,7 +31,7 @@ class SharedWork:
         self._locks: dict[Hashable, threading.Lock] = defaultdict(threading.Lock)
         self._choosing_lock = threading.Lock()
 
-    def __call__(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+    def __call__[Result](self, key: Hashable, compute: Callable[[], Result]) -> Result:
         """Return the result that is kept under ``key``, computing it if there is none."""
         with self._choosing_lock:
             lock = self._locks[key]
@@ -79,7 +77,7 @@ class Volumes:
         """Whether any scan has a gap, or voxels outside the mask were read for the reference."""
         return bool(self.gaps) or not np.array_equal(self.space.support, self.space.mask)
 
-    def design(self, names: Sequence[str], training: "Training") -> tuple[list[Coding], np.ndarray]:
+    def design(self, names: Sequence[str], training: Training) -> tuple[list[Coding], np.ndarray]:
         """Return some covariates' codings among the training rows, and every scan's columns."""
 
         def code() -> tuple[list[Coding], np.ndarray]:
@@ -88,11 +86,11 @@ class Volumes:
 
         return self.shared(("design", training, *names), code)
 
-    def consume(self, view: View) -> "Features":
+    def consume(self, view: View) -> Features:
         """Return one view for steps that may overwrite it, and with it these volumes."""
         return Features(np.ascontiguousarray(view.cut(self.values)), view, self, is_editable=True)
 
-    def cut_in_waves(self, views: list[View]) -> Iterator[list["Features"]]:
+    def cut_in_waves(self, views: list[View]) -> Iterator[list[Features]]:
         """Yield the views in order, several at a time, each as one contiguous array.
 
         A slice touches most of a volume's memory, so each wave is cut in one pass over the cohort.
@@ -149,7 +147,7 @@ class Features:
     is_editable: bool = False
     shared: SharedWork = field(default_factory=SharedWork)
     sketch: Sketch | None = None
-    filler: "GapFiller | None" = None
+    filler: GapFiller | None = None
     flags: np.ndarray | None = None
     spreads: np.ndarray | None = None
     local: np.ndarray | None = None

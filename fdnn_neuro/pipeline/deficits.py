@@ -30,7 +30,7 @@ _FEWEST_PLACES, _FEWEST_PEOPLE, _N_FOLDS = 50, 15, 5
 _PRIOR_PEOPLE = 10
 # A deficit lies this many deviations beyond the median of held-out people's worst scores, on a log
 # scale. Their deviation counts as at least the second number.
-_LIMIT_DEVIATIONS, _LEAST_DEVIATION = 2.1, 0.15
+_LIMIT_DEVIATIONS, _LEAST_DEVIATION = 2.4, 0.15
 _LEAST_LOSS = 0.08
 # It is focal if losses make up this share of all that is unusual in the scan.
 _FOCAL_SHARE = 0.75
@@ -125,7 +125,7 @@ class DeficitFinder(Observer):
         return list(in_threads(find_one, range(len(features.values))))
 
     @classmethod
-    def _of(cls, changes: np.ndarray, codes: np.ndarray, lattice: "_Lattice") -> Self:
+    def _of(cls, changes: np.ndarray, codes: np.ndarray, lattice: _Lattice) -> Self:
         """Learn all but the limit."""
         means = np.array([np.nan_to_num(changes[codes == c]).mean(0) for c in np.unique(codes)])
         centre = means.mean(axis=0)
@@ -137,7 +137,7 @@ class DeficitFinder(Observer):
         spreads = np.sqrt((squares + _PRIOR_PEOPLE * usual) / (counts + _PRIOR_PEOPLE))
         return replace(finder, spreads=spreads)
 
-    def _scores(self, changes: np.ndarray, lattice: "_Lattice") -> np.ndarray:
+    def _scores(self, changes: np.ndarray, lattice: _Lattice) -> np.ndarray:
         """Return what remains of each row, and its asymmetry, over the spreads. A gap is zero."""
         rest = changes - self.centre
         rest -= np.nan_to_num(rest) @ self.patterns.T @ self.patterns

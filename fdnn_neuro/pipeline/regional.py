@@ -23,7 +23,7 @@ def marker_labels(grid: Grid) -> np.ndarray:
     labels = np.zeros(grid.shape, np.int32)
     for number, (centre, radii) in enumerate([*META_ROI, PONS], start=1):
         # On a coarse grid a region grows, so that it still holds a voxel.
-        labels[ellipsoid(grid, centre, np.maximum(radii, 0.87 * grid.spacing))] = number
+        labels[ellipsoid(grid, centre, np.maximum(radii, 0.87 * grid.spacing).tolist())] = number
     return labels
 
 

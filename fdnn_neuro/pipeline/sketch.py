@@ -44,7 +44,7 @@ class Sketch:
         mask: np.ndarray,
         recipe: Recipe,
         allocator: Allocator,
-    ) -> tuple["Sketch", np.ndarray]:
+    ) -> tuple[Sketch, np.ndarray]:
         """Return a sketch of ``images``, which are zero outside ``mask``, and its values."""
         rows, kept = images.reshape(len(images), -1), np.flatnonzero(voxels)
         others = np.flatnonzero(mask & ~voxels)

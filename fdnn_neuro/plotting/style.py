@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterable, Iterator
 from itertools import cycle
-from typing import Any, TypeAlias
+from typing import Any
 from unicodedata import east_asian_width
 
 import matplotlib as mpl
@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.font_manager import fontManager
 
-Canvas: TypeAlias = Figure | SubFigure
+type Canvas = Figure | SubFigure
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 _COLOURS = {
@@ -102,7 +102,7 @@ def prepare(
         from matplotlib import pyplot  # starts a window system, which a report does not need
 
         figure = pyplot.figure(FigureClass=PaperFigure)
-    elif not isinstance(figure, Canvas):
+    elif not isinstance(figure, Figure | SubFigure):
         raise TypeError(f"figure must be a Figure or a SubFigure, not {figure!r}. Give axes=.")
     if isinstance(figure, Figure):
         figure.set_size_inches(width, height)

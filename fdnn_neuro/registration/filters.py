@@ -21,13 +21,18 @@ def gaussian_weights(centres: np.ndarray, length: int, sigma: float) -> np.ndarr
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
+def memory_order(values: np.ndarray) -> list[int]:
+    """Return an array's axes, beginning with the one whose steps through memory are longest."""
+    return sorted(range(values.ndim), key=lambda axis: -abs(values.strides[axis]))
+
+
 def filter_axes(values: np.ndarray, kernels: Sequence[np.ndarray]) -> np.ndarray:
     """Multiply each axis of ``values`` by its own matrix."""
-    order = np.argsort(-np.abs(values.strides), kind="stable")  # follow memory; never transpose
+    order = memory_order(values)  # so that nothing is transposed
     values = np.ascontiguousarray(values.transpose(order), dtype=np.float32)
     for axis in order:
         values = np.tensordot(values, kernels[axis], axes=(0, 1))
-    return values.transpose(np.argsort(order))
+    return values.transpose(np.argsort(order).tolist())
 
 
 def filter_observed(values: np.ndarray, kernels: Sequence[np.ndarray]) -> np.ndarray:

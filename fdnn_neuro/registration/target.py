@@ -57,7 +57,7 @@ class Level:
     brain: np.ndarray
 
     @classmethod
-    def of(cls, maps: np.ndarray, brain: Volume, detail: Detail) -> "Level":
+    def of(cls, maps: np.ndarray, brain: Volume, detail: Detail) -> Level:
         """Blur and thin ``maps``, which lie on the grid of ``brain``. NaN means unknown."""
         outline = brain.coarsened(*detail)
         coarse = [Volume(values, brain.affine).coarsened(*detail).values for values in maps]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from nibabel import affines
 
-from .filters import FWHM_PER_SIGMA, divide, filter_observed, gaussian_weights
+from .filters import FWHM_PER_SIGMA, divide, filter_observed, gaussian_weights, memory_order
 
 
 class Volume(NamedTuple):
@@ -31,7 +31,7 @@ class Volume(NamedTuple):
         """Return where each voxel lies, shape (3, n_voxels)."""
         return lattice_points(self.values.shape, self.affine)
 
-    def coarsened(self, spacing: float, fwhm: float) -> "Volume":
+    def coarsened(self, spacing: float, fwhm: float) -> Volume:
         """Blur by ``fwhm`` millimetres, and keep voxels no finer than ``spacing``."""
         steps = (spacing / self.spacing).clip(1)
         # Each new axis is centred on the old, so the result does not depend on the voxels' order.
@@ -53,7 +53,7 @@ class Volume(NamedTuple):
         """
         import torch  # slow to import, and scans in MNI space never come here
 
-        order = np.argsort(-np.abs(self.values.strides), kind="stable")  # follow memory
+        order = memory_order(self.values)
         values = np.require(self.values.transpose(order), np.float32, ["C", "W"])
         # torch wants the fastest axis first, with the image's outer edges at -1 and 1.
         lengths = np.array(self.values.shape)

@@ -46,7 +46,11 @@ def draw_slice_figure(
         ramp = _picture(np.linspace(*layer.limits, 64)[None], layer)
         bars.append({"layer": layer, "first": first, "count": 1 + len(others), "source": ramp})
     curves = [
-        {"name": name, "colour": colour, "points": " ".join(map("{:.3f},{:.3f}".format, x, y))}
+        {
+            "name": name,
+            "colour": colour,
+            "points": " ".join(map("{:.3f},{:.3f}".format, x, y, strict=True)),
+        }
         for name, colour, x, y in roc_curves(predictions, classes)
     ]
     lengths, width = np.array(grid.shape) * grid.spacing, _PANEL * len(layers) + 340

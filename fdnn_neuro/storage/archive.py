@@ -8,7 +8,7 @@ import os
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from .files import is_present, staged
 
 MAX_UNPACKED_BYTES = 8 * 10**9
 _MANIFEST = "manifest.json"
-
-Loaded = TypeVar("Loaded")
 
 
 def write_archive(path: Path, kind: str, version: int, content: dict[str, Any]) -> None:
@@ -39,7 +37,7 @@ def write_archive(path: Path, kind: str, version: int, content: dict[str, Any]) 
         archive.writestr(_MANIFEST, json.dumps(manifest, default=store))
 
 
-def read_archive(
+def read_archive[Loaded](
     path: str | os.PathLike, kind: str, version: int, build: Callable[[dict[str, Any]], Loaded]
 ) -> Loaded:
     """Return ``build(content)``, or say why the file is not a ``kind`` that can be read."""

@@ -142,7 +142,7 @@ def _names_from_table(
         names = table[next(name for name in _NAME_COLUMNS if name in table and name != values.name)]
         if values.is_unique:
             return dict(zip(values, names, strict=True))
-    except (ValueError, AttributeError, StopIteration):
+    except ValueError, AttributeError, StopIteration:
         pass
     raise ValueError(
         f"{'The table' if isinstance(source, pd.DataFrame) else source}: an atlas's names need the "

@@ -154,7 +154,7 @@ def _can_train(labels: np.ndarray, subjects: np.ndarray, train: np.ndarray) -> b
     """Whether the training rows have two people of every class."""
     _, first_rows = np.unique(subjects[train], return_index=True)
     _, sizes = np.unique(labels[train][first_rows], return_counts=True)
-    return len(sizes) == len(np.unique(labels)) and sizes.min() >= 2
+    return len(sizes) == len(np.unique(labels)) and bool(sizes.min() >= 2)
 
 
 def _check_folds(folds: list[Fold], labels: np.ndarray, subjects: np.ndarray) -> None:

@@ -73,7 +73,7 @@ def _by_name(name: str) -> Any:
     module, _, kind = name.rpartition(".")
     try:
         return getattr(import_module(module), kind)()
-    except (ImportError, AttributeError, TypeError, ValueError):
+    except ImportError, AttributeError, TypeError, ValueError:
         raise ValueError(
             f"Unknown model {name!r}. Give one of {', '.join(NAMED)}; or a class that needs no "
             "arguments, such as sklearn.svm.SVC."

@@ -44,7 +44,7 @@ def earlier_outputs(folder: Path) -> set[str]:
     try:
         record = json.loads((folder / "run.json").read_bytes())
         listed = record["outputs"] if record["created_by"] == PACKAGE else []
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return set()
     return {name for name in listed if re.fullmatch(r"(maps/)?\w[\w.+-]*", name)}
 

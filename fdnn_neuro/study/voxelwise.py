@@ -54,7 +54,7 @@ def difference_maps(
 
     blocks = np.array_split(np.flatnonzero(mask), 1 + mask.sum() // _VOXELS_AT_ONCE)
     parts, largest = zip(*in_threads(correlate, blocks), strict=True)
-    observed, null = np.concatenate(parts).astype(float), np.sort(np.max(largest, axis=0)[1:])
+    observed, null = np.concatenate(parts).astype(float), np.sort(np.array(largest).max(axis=0)[1:])
     t, log_p = np.zeros((2, *mask.shape), np.float32)
     t[mask] = observed * np.sqrt(
         max(0, len(codes) - len(members) - 1) / (1 - observed**2).clip(1e-12)

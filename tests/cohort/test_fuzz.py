@@ -66,7 +66,7 @@ def make_study(folder, rng, chance):
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(spoil(content, rng, chance), encoding="utf-8")
-            except (OSError, ValueError):  # this system has no such names
+            except OSError, ValueError:  # this system has no such names
                 pass
     return pd.DataFrame(rows).rename(columns=lambda name: spoil(name, rng, chance / 3))
 

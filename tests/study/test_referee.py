@@ -65,7 +65,7 @@ def test_the_calibration_slope_is_a_logistic_regressions():
     rng, truth = np.random.default_rng(0), np.repeat([0, 1], [300, 100])
     decisions = 2 * (2 * truth - 1 + rng.normal(0, 2**0.5, 400))  # twice the true log odds
     slope, low, high = calibration_slope(answers_of(truth, decisions), None).values()
-    peer = LogisticRegression(C=1e9, class_weight="balanced").fit(decisions[:, None], truth)
+    peer = LogisticRegression(alpha=0, class_weight="balanced").fit(decisions[:, None], truth)
     assert slope == pytest.approx(peer.coef_[0, 0], abs=2e-3) and low < 0.5 < high < 1
 
 

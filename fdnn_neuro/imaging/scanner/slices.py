@@ -69,7 +69,7 @@ class Slice(NamedTuple):
         In milliseconds, or zero if not stated.
     """
 
-    file: "DicomFile"
+    file: DicomFile
     number: int
     geometry: tuple[float, ...]
     slope: float
@@ -125,7 +125,7 @@ class DicomFile:
             values, _ = decoder.as_array(file, **self._options)
             return values.reshape(len(self.slices), *self.shape[::-1])
 
-    def about(self) -> "About":
+    def about(self) -> About:
         """Read what holds for the whole series."""
         with _parsing(self.path):
             header = self._header(stop_before_pixels=True)

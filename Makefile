@@ -1,7 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: setup demo test lint docs dist
+.PHONY: setup demo test lint docs pytest dist
 
 setup: .venv/installed
 
@@ -25,6 +25,8 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-test: setup
-	$(MAKE) --jobs=2 lint docs
+pytest: setup
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+
+test: setup
+	$(MAKE) --jobs=3 --output-sync=target lint docs pytest

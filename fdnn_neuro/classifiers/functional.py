@@ -60,7 +60,8 @@ class _TunedClassifier(LikelihoodClassifier):
             held = folds == fold
             classes = [rows[~held & (codes == code)] for code in labels]
             guesses = self._cumulative(classes, rows[held], most).argmax(axis=1)
-            errors += np.tensordot(weights[held], guesses != codes[held, None, None], 1)
+            is_wrong = guesses != codes[held, None, None]
+            errors += np.tensordot(weights[held], is_wrong, 1)
         if self.n_components is not None:
             errors[:, :-1] = np.inf
         last, self._variant = np.unravel_index(errors.round(9).T.argmin(), errors.T.shape)

@@ -34,9 +34,11 @@ class Template:
     @property
     def covers_brain(self) -> bool:
         """Whether enough of the brain is known."""
-        return bool(
-            np.isfinite(self._on_head_grid[brain_fraction() > 0.5]).mean() >= _LEAST_COVERED
-        )
+        return bool(np.isfinite(self._in_brain).mean() >= _LEAST_COVERED)
+
+    @property
+    def _in_brain(self) -> np.ndarray:
+        return self._on_head_grid[brain_fraction() > 0.5]
 
     @cached_property
     def _on_head_grid(self) -> np.ndarray:
@@ -47,7 +49,8 @@ class Template:
     @using_cores()  # the rounding, and so the checksum, must not depend on BLAS's threads
     def _image_target(self) -> Target:
         parts, known = compartments(), np.isfinite(self._on_head_grid)
-        image = self._on_head_grid / np.nanmean(np.abs(self._on_head_grid[brain_fraction() > 0.5]))
+        sizes = np.abs(self._in_brain)
+        image = self._on_head_grid / np.nanmean(sizes)
         if not known.all():  # the best mix of tissues stands in for the rest
             tissues = np.array(parts)
             mix = np.linalg.lstsq(tissues[:, known][:, ::7].T, image[known][::7], rcond=0.03)[0]

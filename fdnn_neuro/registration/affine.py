@@ -88,7 +88,9 @@ def regress(rows: np.ndarray, values: np.ndarray, n_damped: int = 0) -> np.ndarr
     n_rows = rows.shape[-2]
     damping = np.where(np.arange(n_rows) < n_rows - n_damped, 1e-5, _DAMPING)
     normal += normal * np.diag(damping) + 1e-4 * np.eye(n_rows)
-    return np.linalg.solve(normal, rows @ values[..., None])[..., 0].astype(np.float32)
+    products = rows @ values[..., None]
+    solution = np.linalg.solve(normal, products)
+    return solution[..., 0].astype(np.float32)
 
 
 def _amounts_of_motion(

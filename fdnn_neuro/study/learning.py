@@ -51,8 +51,9 @@ def _thin(
     rows: np.ndarray, codes: np.ndarray, people: np.ndarray, share: float, rng: np.random.Generator
 ) -> np.ndarray:
     """Keep a share of each class's people."""
-    kept = []
+    kept, people, codes = [], people[rows], codes[rows]
     for code in np.unique(codes):
-        members = rng.permutation(np.unique(people[rows][codes[rows] == code]))
+        own = people[codes == code]
+        members = rng.permutation(np.unique(own))
         kept.append(members[: max(_FEWEST_PER_CLASS, round(share * len(members)))])
-    return rows[np.isin(people[rows], np.concatenate(kept))]
+    return rows[np.isin(people, np.concatenate(kept))]

@@ -158,7 +158,9 @@ def max_statistic_p_values(statistics: np.ndarray) -> np.ndarray:
 def _average(estimates: list[np.ndarray], shares: np.ndarray | None = None) -> np.ndarray:
     """Average independent estimates with their intervals, in Newcombe's way."""
     parts = np.array(estimates) * (1 / len(estimates) if shares is None else shares[:, None])
-    return parts[:, 0].sum() + np.linalg.norm(parts - parts[:, :1], axis=0) * [0, -1, 1]
+    gaps = parts - parts[:, :1]
+    reaches = np.linalg.norm(gaps, axis=0)
+    return parts[:, 0].sum() + reaches * [0, -1, 1]
 
 
 def _wilson(events: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -78,7 +78,8 @@ class Scorer:
             np.concatenate([getattr(outcome, name) for outcome in outcomes])[:, self._codes]
             for name in ("scores", "probabilities")
         )
-        calls = self._places[np.concatenate([outcome.calls[0] for outcome in outcomes])]
+        by_fold = [outcome.calls[0] for outcome in outcomes]
+        calls = self._places[np.concatenate(by_fold)]
         return Answers(self._truths[0], calls, scores, probabilities, self.weights)
 
     def summary(self, outcomes: list[Outcome]) -> dict[str, float]:

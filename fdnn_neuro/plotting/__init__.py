@@ -7,17 +7,16 @@ takes the place of its ``axes``.
 
 from .accuracy import plot_calibration, plot_error_boxes, plot_learning_curve, plot_roc
 from .maps import (
-    plot_attribution,
     plot_class_patterns,
     plot_difference,
     plot_eigenimages,
     plot_group_means,
     plot_pattern,
-    plot_scans,
 )
-from .one_scan import plot_slice_evidence, plot_standing
+from .one_scan import plot_attribution, plot_slice_evidence, plot_standing
 from .outlines import plot_outlines
 from .profile import plot_slice_profile
+from .thumbnails import plot_scans
 
 __all__ = [
     "plot_attribution",

@@ -1,4 +1,4 @@
-"""Figures of brain maps. Colour limits come from whole maps, so slices can be compared."""
+"""Figures of a study's maps. Colour limits come from whole maps, so slices can be compared."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,23 +8,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..imaging.resampling import smooth
-from ..imaging.views import resolve_views
 from .slices import (
-    PANEL_INCHES,
     Layer,
-    central_slice,
-    cuts_through_peak,
     draw_layers,
-    draw_slice,
-    is_synthetic,
     limits,
     read_map,
     signed_layer,
 )
-from .style import Canvas, margins, n_lines, prepare, styled, whole, wrap
-
-ATTRIBUTION_FWHM = 6
+from .style import Canvas, styled
 
 
 @styled
@@ -250,121 +241,6 @@ def plot_eigenimages(
     shared = signed_layer("", stack, "Loading")
     layers = [shared._replace(title=f"Component {j}", values=v) for j, v in enumerate(stack, 1)]
     return draw_layers(layers, maps["mask"], views, figure, axes)
-
-
-@styled
-def plot_attribution(
-    maps: Mapping[str, nib.Nifti1Image],
-    views: str | Sequence[str] | None = None,
-    *,
-    figure: Canvas | None = None,
-    axes: Axes | None = None,
-) -> Figure:
-    """Draw one scan, how it differs from the training mean, and what drove its decision.
-
-    The last two are smoothed by 6 mm, or pixels, for display.
-
-    Parameters
-    ----------
-    maps : dict of images
-        From ``FDNNDecoder.explain``.
-    views : str or list of str, optional
-        Single slices. By default those through the strongest evidence.
-    figure : Figure or SubFigure, optional
-    axes : Axes, optional
-        Where to draw. By default in a new figure.
-
-    Returns
-    -------
-    Figure
-
-    Examples
-    --------
-    >>> from fdnn_neuro import FDNNDecoder
-    >>> from fdnn_neuro.datasets import make_pet_cohort
-    >>> cohort = make_pet_cohort(5, 5, voxel_size=12)
-    >>> maps = FDNNDecoder().fit(cohort).explain(cohort.imgs[0])
-    >>> figure = plot_attribution(maps)
-    """
-    (mask, grid), (scan, _), (mean, _) = (read_map(maps[name]) for name in ("mask", "scan", "mean"))
-    shares = 1000 * read_map(maps["attribution"])[0]
-    change, evidence = (
-        smooth(np.where(mask, values, np.nan), ATTRIBUTION_FWHM, grid.spacing)
-        for values in (scan - mean, shares)
-    )
-    layers = [
-        Layer("This scan", scan, "Intensity", "cividis", limits(scan[mask > 0])),
-        signed_layer("Less the mean", change, "Difference")._replace(colours="PuOr_r"),
-        signed_layer("Evidence", evidence, "Log odds / 1,000 voxels"),
-    ]
-    # A voxel at the mask's edge has few neighbours to average, and would win by its noise.
-    nearby = smooth(np.where(mask, shares, 0), 2 * ATTRIBUTION_FWHM, grid.spacing)
-    views = views or cuts_through_peak(nearby, mask > 0, grid)
-    return draw_layers(layers, maps["mask"], views, figure, axes)
-
-
-@styled
-def plot_scans(
-    images: Mapping[str, nib.Nifti1Image],
-    mask_img: nib.Nifti1Image,
-    *,
-    figure: Canvas | None = None,
-    axes: Axes | None = None,
-) -> Figure:
-    """Draw three cuts through each scan within the mask; missing voxels are pink.
-
-    Parameters
-    ----------
-    images : dict of images
-        Scans by caption, such as ``CohortCheck.thumbnails``. Each has its own grey scale.
-    mask_img : image
-        The mask, on the same grid.
-    figure : Figure or SubFigure, optional
-    axes : Axes, optional
-        Where to draw. By default in a new figure.
-
-    Returns
-    -------
-    Figure
-
-    Examples
-    --------
-    >>> from fdnn_neuro import check_cohort
-    >>> from fdnn_neuro.datasets import make_pet_cohort
-    >>> check = check_cohort(make_pet_cohort(3, 3, voxel_size=12), progress=False)
-    >>> figure = plot_scans(check.thumbnails, check.mask_img)
-    """
-    mask, grid = read_map(mask_img)
-    mask = mask > 0
-    names = ["slice"] if grid.is_flat else [central_slice(mask, grid, axis) for axis in range(3)]
-    slices = resolve_views(names, grid, mask)
-    volumes = [read_map(image)[0] for image in images.values()]
-    n_columns = min(len(images), 7)
-    n_rows = -(-len(images) // n_columns)
-    captions = [wrap(caption, 22) for caption in images]
-    heading = 0.11 + 0.14 * n_lines(captions)
-    height = n_rows * (len(slices) * PANEL_INCHES + heading) + 0.2
-    figure = prepare(
-        figure, axes, n_columns * PANEL_INCHES, height, synthetic=is_synthetic(mask_img)
-    )
-    blocks = figure.add_gridspec(
-        n_rows,
-        n_columns,
-        wspace=0.04,
-        hspace=1.2 * heading / len(slices) / PANEL_INCHES,
-        **margins(figure, 0.05, 0.05, 0.2, heading),
-    )
-    for number, (caption, volume) in enumerate(zip(captions, volumes, strict=True)):
-        panels = blocks[number].subgridspec(len(slices), 1, hspace=0.03).subplots(squeeze=False)
-        panels[0, 0].set_title(caption, y=1, size=8)
-        low, high = limits(volume[mask])
-        for panel, view in zip(panels[:, 0], slices, strict=True):
-            inside, plane = view.cut(mask), view.cut(volume)
-            lacking = np.where(inside & np.isnan(plane), 1, np.nan)
-            shown = np.where(inside, plane, np.nan)
-            draw_slice(panel, shown, grid, view, cmap="gray", vmin=min(0, low), vmax=high)
-            draw_slice(panel, lacking, grid, view, cmap="RdPu", vmin=0, vmax=2.5)
-    return whole(figure)
 
 
 def _numbered(classes: Sequence[Any]) -> list[str]:

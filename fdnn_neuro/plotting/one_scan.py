@@ -1,6 +1,6 @@
 """Figures of one scan's decision."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import nibabel as nib
@@ -9,9 +9,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import expit
 
-from .slices import is_synthetic, read_map
+from ..imaging.resampling import smooth
+from .slices import (
+    Layer,
+    cuts_through_peak,
+    draw_layers,
+    is_synthetic,
+    limits,
+    read_map,
+    signed_layer,
+)
 from .style import GREY, Canvas, prepare_panel, styled, whole, wrap
 
+_ATTRIBUTION_FWHM = 6
 # The two ends of the colour map in which attributions are drawn.
 _CLASS_COLOURS = ("#2166ac", "#b2182b")
 
@@ -108,3 +118,54 @@ def plot_slice_evidence(
     axes.set(xlim=(-reach, reach), ylabel="z (mm), inferior to superior")
     axes.set_xlabel(f"Log odds from each slice\n{wrap(f'← {classes[0]}   |   {classes[1]} →', 40)}")
     return whole(axes)
+
+
+@styled
+def plot_attribution(
+    maps: Mapping[str, nib.Nifti1Image],
+    views: str | Sequence[str] | None = None,
+    *,
+    figure: Canvas | None = None,
+    axes: Axes | None = None,
+) -> Figure:
+    """Draw one scan, how it differs from the training mean, and what drove its decision.
+
+    The last two are smoothed by 6 mm, or pixels, for display.
+
+    Parameters
+    ----------
+    maps : dict of images
+        From ``FDNNDecoder.explain``.
+    views : str or list of str, optional
+        Single slices. By default those through the strongest evidence.
+    figure : Figure or SubFigure, optional
+    axes : Axes, optional
+        Where to draw. By default in a new figure.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> from fdnn_neuro import FDNNDecoder
+    >>> from fdnn_neuro.datasets import make_pet_cohort
+    >>> cohort = make_pet_cohort(5, 5, voxel_size=12)
+    >>> maps = FDNNDecoder().fit(cohort).explain(cohort.imgs[0])
+    >>> figure = plot_attribution(maps)
+    """
+    (mask, grid), (scan, _), (mean, _) = (read_map(maps[name]) for name in ("mask", "scan", "mean"))
+    shares = 1000 * read_map(maps["attribution"])[0]
+    change, evidence = (
+        smooth(np.where(mask, values, np.nan), _ATTRIBUTION_FWHM, grid.spacing)
+        for values in (scan - mean, shares)
+    )
+    layers = [
+        Layer("This scan", scan, "Intensity", "cividis", limits(scan[mask > 0])),
+        signed_layer("Less the mean", change, "Difference")._replace(colours="PuOr_r"),
+        signed_layer("Evidence", evidence, "Log odds / 1,000 voxels"),
+    ]
+    # A voxel at the mask's edge has few neighbours to average, and would win by its noise.
+    nearby = smooth(np.where(mask, shares, 0), 2 * _ATTRIBUTION_FWHM, grid.spacing)
+    views = views or cuts_through_peak(nearby, mask > 0, grid)
+    return draw_layers(layers, maps["mask"], views, figure, axes)

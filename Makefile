@@ -5,8 +5,10 @@ BIN := .venv/bin
 
 setup: .venv/installed
 
-.venv/installed: .python-version pyproject.toml constraints.txt
+.venv/pyvenv.cfg: .python-version
 	$(PYTHON) -m venv --clear .venv
+
+.venv/installed: .venv/pyvenv.cfg pyproject.toml constraints.txt
 	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e ".[dev]"
 	touch $@
 
@@ -29,4 +31,4 @@ pytest: setup
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 test: setup
-	$(MAKE) --jobs=3 --output-sync=target lint docs pytest
+	$(MAKE) --jobs=3 lint docs pytest

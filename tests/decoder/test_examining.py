@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+from dataclasses import replace
 
 import nibabel as nib
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 from nibabel.affines import apply_affine
 from PIL import Image
 
-from fdnn_neuro import FDNNDecoder, fit_model, run_study
+from fdnn_neuro import FDNNDecoder, fit_model, run_study, run_validation
 from fdnn_neuro.datasets import make_pet_cohort
 
 
@@ -63,6 +64,13 @@ def test_a_planted_deficit_is_found_from_scanner_space(
     for centre in centres:
         voxel = apply_affine(np.linalg.inv(found["z_map"].affine), centre).round().astype(int)
         assert found["z_map"].get_fdata()[tuple(voxel)] < -2
+
+
+def test_a_validation_leaves_out_a_scan_with_another_deficit(model):
+    new = make_pet_cohort(6, 6, voxel_size=6, random_state=11)
+    imgs = [planted(new.imgs[0], [(-50, -20, 0)], 30, 0.5), *new.imgs[1:]]
+    study = run_validation(model, replace(new, imgs=imgs), progress=False)
+    assert study.flagged["subject"].tolist() == ["sub-001"] and 0 not in study.folds[0].test
 
 
 def test_the_page_puts_a_left_deficit_first_and_on_the_left(model, healthy):

@@ -130,18 +130,19 @@ def test_a_model_of_format_1_is_validated(new):
 
 
 def test_validate_agrees_with_predict_and_counts_flagged_scans(tmp_path, altered):
+    # A model of so few people looks for no other deficits, so only the cut-off scan is flagged.
     old, new = (
-        make_pet_cohort(7, 6, voxel_size=8, random_state=seed, output_dir=tmp_path / str(seed))
-        for seed in (0, 1)
+        make_pet_cohort(*sizes, voxel_size=8, random_state=seed, output_dir=tmp_path / str(seed))
+        for seed, sizes in enumerate([(7, 6), (12, 10)])
     )
     model, table = tmp_path / "model.fdnn", new.source
-    whole = make_pet_cohort(7, 6, voxel_size=8, random_state=1).imgs[3]
+    whole = make_pet_cohort(12, 10, voxel_size=8, random_state=1).imgs[3]
     altered(whole, np.s_[..., 10:], np.nan).to_filename(new.imgs[3])
     fitted = invoke("fit", old.source, "--prior", 0.2, "--out", model)
     assert "Cross-validated balanced accuracy: 0." in fitted.stdout
     assert invoke("predict", model, *new.imgs, "--out", tmp_path / "p").exit_code == 0
     result = invoke("validate", model, table, "--out", tmp_path / "v")
-    assert "no label to 1 of 13 scans" in " ".join(result.stdout.split())
+    assert "no label to 1 of 22 scans" in " ".join(result.stdout.split())
     predicted, validated = (pd.read_csv(tmp_path / n / "predictions.tsv", sep="\t") for n in "pv")
     columns = ["image", "predicted", "probability"]
     pd.testing.assert_frame_equal(validated[columns], predicted[columns])

@@ -78,8 +78,8 @@ class Combiner(CodedStep):
     def combine(self, scores: np.ndarray, design: np.ndarray) -> np.ndarray:
         """Return the same from the networks' log likelihoods, and the rows of the design."""
         pairs = combinations(range(scores.shape[1]), 2)
-        gaps = [scores[:, second] - scores[:, first] for first, second in pairs]
-        by_scan = np.array(gaps)
+        log_odds = [scores[:, second] - scores[:, first] for first, second in pairs]
+        by_scan = np.array(log_odds)
         by_table = self.coefficients[:, :1] + self.coefficients[:, 1:] @ design.T
         return couple_pairs(list(self.weights[:, :1] * by_scan + self.weights[:, 1:] * by_table))
 

@@ -158,8 +158,8 @@ def max_statistic_p_values(statistics: np.ndarray) -> np.ndarray:
 def _average(estimates: list[np.ndarray], shares: np.ndarray | None = None) -> np.ndarray:
     """Average independent estimates with their intervals, in Newcombe's way."""
     parts = np.array(estimates) * (1 / len(estimates) if shares is None else shares[:, None])
-    gaps = parts - parts[:, :1]
-    reaches = np.linalg.norm(gaps, axis=0)
+    deviations = parts - parts[:, :1]
+    reaches = np.linalg.norm(deviations, axis=0)
     return parts[:, 0].sum() + reaches * [0, -1, 1]
 
 
